@@ -1,0 +1,1 @@
+"""Mathematics on arrays. Nothing here knows about SQL, HTTP or data files."""

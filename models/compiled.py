@@ -1,0 +1,24 @@
+"""How the kernels are compiled, and the version of the code that they make up."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_sources = sorted(Path(__file__).parent.glob("*.py"))
+FOLD_VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _sources)).hexdigest()[:16]
+
+# Numba's cache misses changes to a callee in another file, so each version gets its own folder.
+_cache = numba.config.CACHE_DIR or platformdirs.user_cache_dir("thetatrack")  # type: ignore[attr-defined]
+numba.config.CACHE_DIR = str(Path(_cache, FOLD_VERSION))  # type: ignore[attr-defined]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing, and so needs no reference counting."""
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, numba.njit(forceinline=True, **options)(function))

@@ -1,0 +1,87 @@
+"""Growing arrays of records, dense or keyed by learner."""
+
+import numpy as np
+
+from models.compiled import kernel
+from models.log import Array
+
+
+class Table:
+    """Row 0 is the blank that new rows copy, and that stands in for anything unknown."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows  # has spare capacity past `size`
+        self.size = len(rows)
+
+    @property
+    def used(self) -> Array:
+        return self.rows[: self.size]
+
+    def reserve(self, extra: int) -> None:
+        if self.size + extra > len(self.rows):
+            rows = np.zeros((self.size + extra) * 3 // 2, self.rows.dtype)
+            rows[: self.size].view(np.uint8)[:] = self.used.view(np.uint8)
+            self.rows = rows
+
+    def extend_to(self, size: int, blank: Array | None = None) -> None:
+        if size > self.size:
+            self.reserve(size - self.size)
+            self.rows[self.size : size] = self.rows[0] if blank is None else blank
+            self.size = size
+
+
+class SparseTable(Table):
+    """Rows that exist only for the (learner, other) pairs seen, found by open addressing."""
+
+    def __init__(self, rows: Array) -> None:
+        super().__init__(rows)
+        self._rehash(self.size)
+
+    def reserve(self, extra: int) -> None:
+        super().reserve(extra)
+        if (self.size + extra) * 3 > len(self.slots) * 2:
+            self._rehash(self.size + extra)
+
+    def _rehash(self, size: int) -> None:
+        self.slots = np.zeros(1 << (size * 3 // 2).bit_length(), np.int32)
+        _index(self.rows, self.size, self.slots)
+
+    def clear(self, is_cleared: Array) -> None:
+        """Blank the rows of the learners marked in `is_cleared`, keeping their keys."""
+        chosen = np.flatnonzero(is_cleared[self.used["learner"]])
+        blank = np.repeat(self.rows[:1], len(chosen))
+        for key in ("learner", "other"):
+            blank[key] = self.rows[key][chosen]
+        self.rows[chosen] = blank
+
+
+@kernel
+def _slot(rows: Array, slots: Array, learner: int, other: int) -> int:
+    mixed = np.uint64((np.int64(learner) << 32) | other) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    mask = len(slots) - 1
+    slot = np.int64(mixed >> np.uint64(32)) & mask
+    while slots[slot]:
+        row = rows[slots[slot]]
+        if row.learner == learner and row.other == other:
+            break
+        slot = (slot + 1) & mask
+    return slot  # type: ignore[return-value]
+
+
+@kernel
+def _index(rows: Array, size: int, slots: Array) -> None:
+    for row in range(1, size):
+        slots[_slot(rows, slots, rows[row].learner, rows[row].other)] = row
+
+
+@kernel
+def find(rows: Array, slots: Array, size: int, learner: int, other: int, create: bool) -> int:
+    """The pair's row. A missing one is 0, or with `create` is made at row `size`."""
+    slot = _slot(rows, slots, learner, other)
+    if create and slots[slot] == 0:
+        rows[size] = rows[0]
+        rows[size].learner = learner
+        rows[size].other = other
+        slots[slot] = size
+    return slots[slot]

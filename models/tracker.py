@@ -1,0 +1,125 @@
+"""A course's online model: its tables, and the ways to fold answers into them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from models import update
+from models.log import Array, Log
+from models.priors import TRACKER, Priors
+from models.state import DIFFICULTY, TRACE, UNTAGGED, Places, blank_rows, count_tags, locate
+from models.tables import SparseTable, Table
+
+Tags = Mapping[int, Sequence[int]]  # each item's skills
+
+_SHARED = ("items", "skills", "course", "tags")
+
+
+class Tracker:
+    def __init__(self, priors: Priors = TRACKER, arrays: Mapping[str, Array] | None = None) -> None:
+        """Start from the priors, except for the tables given in `arrays`."""
+        self.priors = priors
+        self._settings = priors.record()
+        rows = blank_rows(priors)
+        self._blank_skill = rows["skills"].copy()  # row 0 of this table learns, as UNTAGGED
+        rows.update(arrays or {})
+        self.learners = Table(rows["learners"])
+        self.cells = SparseTable(rows["cells"])
+        self.pairs = SparseTable(rows["pairs"])
+        self.items = Table(rows["items"])
+        self.skills = Table(rows["skills"])
+        self.course = Table(rows["course"])
+        self.tags = Table(rows["tags"])
+
+    def arrays(self) -> dict[str, Array]:
+        """The whole state, as views."""
+        return {name: table.used for name, table in vars(self).items() if isinstance(table, Table)}
+
+    def without_learners(self) -> "Tracker":
+        """A tracker that knows no learner and views this one's shared parameters."""
+        arrays = self.arrays()
+        return Tracker(self.priors, {name: arrays[name] for name in _SHARED})
+
+    def grow(self, learners: int = 0, items: int = 0, skills: int = 0) -> None:
+        """Make room for the numbers up to these."""
+        self.learners.extend_to(learners + 1)
+        self.items.extend_to(items + 1)
+        self.skills.extend_to(skills + 1, self._blank_skill)
+
+    def skills_of(self, item: int) -> list[int]:
+        return [skill for skill in self._tags_of(item).tolist() if skill != UNTAGGED]
+
+    def _tags_of(self, item: int) -> Array:
+        row = self.items.rows[item if item < self.items.size else 0]
+        return self.tags.rows[row["first_tag"] : row["first_tag"] + row["tag_count"]]
+
+    def tag(self, tags: Tags) -> None:
+        """Replace these items' skills. An item with answers keeps its difficulty."""
+        for item, skills in tags.items():
+            self.grow(items=item, skills=max(skills, default=0))
+            row, before = self.items.rows[item], self._tags_of(item)
+            after, first = list(skills) or [UNTAGGED], self.tags.size
+            self.tags.extend_to(first + len(after))
+            self.tags.used[first:] = after
+            row["first_tag"], row["tag_count"] = first, len(after)
+            if row["responses"]:
+                difficulty = self.skills.rows["mean"][:, DIFFICULTY]
+                row["mean"] += difficulty[before].mean() - difficulty[after].mean()
+
+    def learn(self, log: Log, *, frozen: bool = False, skill: int = update.ITEM_SKILLS) -> Array:
+        """Fold answers in, and return a TRACE row for each.
+
+        With `frozen`, what learners share stays as it is. With `skill`, the abilities reported are
+        in that skill alone.
+        """
+        mode = update.LEARN_LEARNERS if frozen else update.LEARN_ALL
+        trace, done = np.empty(len(log), TRACE), 0
+        for chunk in log.chunks():
+            self.fold(chunk, mode, trace[done : done + len(chunk)], skill)
+            done += len(chunk)
+        return trace
+
+    def predict(self, learner: int, items: Sequence[int], time: float = np.nan) -> Array:
+        """The chance of a right answer on each item. Changes nothing."""
+        count = len(items)
+        log = Log.of(np.full(count, learner), items, np.zeros(count), np.full(count, time))
+        trace = np.empty(count, TRACE)
+        self.fold(log, update.PREDICT, trace)
+        return trace["probability"]
+
+    def fold(self, log: Log, mode: int, trace: Array, skill: int = update.ITEM_SKILLS) -> Places:
+        self.grow(int(log.learner.max(initial=0)), int(log.item.max(initial=0)))
+        places = self._locate(log, create=mode != update.PREDICT)
+        personal = (self.learners.rows, self.cells.rows, self.pairs.rows)
+        shared = (self.items.rows, self.skills.rows, self.course.rows, self.tags.rows)
+        columns = log.columns()
+        update.fold(columns, (*places,), personal, shared, self._settings, mode, skill, trace)
+        return places
+
+    def _locate(self, log: Log, create: bool) -> Places:
+        starts = np.empty(len(log) + 1, np.int64)
+        touched = count_tags(log.item, self.items.rows, starts)
+        places = Places(np.empty(len(log), np.int32), starts, np.empty(touched, np.int32))
+        cells, pairs = self.cells, self.pairs
+        if create:
+            cells.reserve(touched)
+            pairs.reserve(len(log))
+        cells.size, pairs.size = locate(
+            log.learner,
+            log.item,
+            self.items.rows,
+            self.tags.rows,
+            (cells.rows, cells.slots, cells.size),
+            (pairs.rows, pairs.slots, pairs.size),
+            (*places,),
+            create,
+        )
+        return places
+
+    def forget(self, learners: Iterable[int]) -> None:
+        """Return these learners to the prior."""
+        is_forgotten = np.zeros(self.learners.size, bool)
+        is_forgotten[list(learners)] = True
+        self.learners.used[is_forgotten] = self.learners.rows[0]
+        self.cells.clear(is_forgotten)
+        self.pairs.clear(is_forgotten)
