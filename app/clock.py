@@ -1,0 +1,28 @@
+"""Instants are whole microseconds since 1970, UTC, everywhere but at the edges."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from app import limits
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000
+
+
+def from_datetime(moment: datetime) -> int:
+    """A time with no zone is taken as UTC."""
+    if moment.year not in limits.YEARS:
+        first, last = limits.YEARS[0], limits.YEARS[-1]
+        raise ValueError(f"the year is {moment.year}; use {first} to {last}")
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(instant: int | None) -> datetime | None:
+    return None if instant is None else _EPOCH + instant * _MICROSECOND

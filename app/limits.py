@@ -1,0 +1,12 @@
+"""Limits on what a request or file may hold."""
+
+ID_LENGTH = 512  # characters; at four bytes each this still fits a Postgres index entry
+TEXT_LENGTH = 2_000
+SKILLS_PER_ITEM = 64
+GROUPS_PER_LEARNER = 64
+FEATURES = 64
+BATCH = 10_000
+DESCRIPTIONS = 100_000  # items or learners described, or items predicted, in one request
+PAGE = 10_000
+BODY_BYTES = 32 << 20
+YEARS = range(1900, 2200)

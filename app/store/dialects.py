@@ -1,0 +1,52 @@
+"""The few statements that SQLite and Postgres spell differently."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+
+def is_postgres(connection: sa.Connection) -> bool:
+    return connection.dialect.name == "postgresql"
+
+
+def one_of(
+    connection: sa.Connection, column: sa.ColumnElement[Any], values: Collection[Any]
+) -> sa.ColumnElement[bool]:
+    """`column IN values` with a single parameter, so that no parameter limit applies."""
+    if is_postgres(connection):
+        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(column.type)))
+    listed = sa.func.json_each(sa.literal(list(values), sa.JSON))
+    return column.in_(sa.select(sa.column("value")).select_from(listed))
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT clauses."""
+    return (postgresql if is_postgres(connection) else sqlite).insert(table)
+
+
+def append(
+    connection: sa.Connection,
+    table: sa.Table,
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+) -> None:
+    """Insert rows of plain values by the fastest way that the database has."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    if not is_postgres(connection):
+        marks = ", ".join("?" * len(columns))
+        if listed := list(rows):
+            connection.exec_driver_sql(f"INSERT INTO {table} ({names}) VALUES ({marks})", listed)
+        return
+    import psycopg  # slow to import, and SQLite never needs it
+
+    statement = f"COPY {table} ({names}) FROM STDIN"
+    cursor: Any = connection.connection.cursor()
+    try:
+        with cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except psycopg.Error as error:
+        connection.invalidate()
+        raise sa.exc.DBAPIError.instance(statement, None, error, psycopg.Error) from error

@@ -1,0 +1,138 @@
+"""Appending to a course's log, and reading it back."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from app import clock
+from app.store import dialects
+from app.store.tables import events, responses
+from models.log import Array, Log
+
+_PAGE = 100_000
+_UNDATED = -(1 << 62)
+
+
+class StoredAnswer(NamedTuple):
+    course: int
+    sequence: int
+    received: int
+    timestamp: int | None
+    live: bool
+    learner: int
+    item: int
+    score: float
+    id: str
+    skills: str | None
+    features: str | None
+    probability: float
+    mean: float
+    sd: float
+    model: str
+
+    @property
+    def dated(self) -> int | None:
+        """The timestamp that users see."""
+        return self.received if self.timestamp is None and self.live else self.timestamp
+
+
+class Event(NamedTuple):
+    sequence: int
+    kind: str
+    payload: Any
+
+
+def fold_time(timestamp: int | None, live: bool, received: int) -> int:
+    """The time that the model sees: never later than arrival. `_FOLD_TIME` is the same in SQL."""
+    if timestamp is None:
+        return received if live else _UNDATED
+    return min(timestamp, received)
+
+
+_FOLD_TIME = sa.case(
+    (responses.c.timestamp < responses.c.received, responses.c.timestamp),
+    (responses.c.timestamp.is_not(None) | responses.c.live, responses.c.received),
+    else_=sa.literal(_UNDATED, sa.BigInteger),
+)
+_FOLDED = sa.select(*responses.c["sequence", "learner", "item", "score"], _FOLD_TIME)
+_FOLDED_ROW = np.dtype("i8, i4, i4, f8, i8")
+_STORED = sa.select(*responses.c[StoredAnswer._fields])
+
+
+def seconds(instants: Array | Sequence[int]) -> Array:
+    """Fold times as the model takes them."""
+    micros = np.asarray(instants, np.int64)
+    return np.where(micros == _UNDATED, np.nan, micros / clock.SECOND)
+
+
+def append_answers(connection: sa.Connection, rows: Iterable[Sequence[Any]]) -> None:
+    dialects.append(connection, responses, StoredAnswer._fields, rows)
+
+
+def append_events(connection: sa.Connection, course: int, now: int, new: Sequence[Event]) -> None:
+    rows = [{"course": course, "received": now, **event._asdict()} for event in new]
+    connection.execute(events.insert(), rows)
+
+
+def _stored(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredAnswer]:
+    return [StoredAnswer._make(row) for row in connection.execute(query).all()]
+
+
+def with_ids(connection: sa.Connection, course: int, ids: Collection[str]) -> list[StoredAnswer]:
+    chosen = dialects.one_of(connection, responses.c.id, ids)
+    return _stored(connection, _STORED.where(responses.c.course == course, chosen))
+
+
+def page_of_learner(
+    connection: sa.Connection, course: int, learner: int, upto: int, offset: int, limit: int
+) -> list[StoredAnswer]:
+    query = _STORED.where(_span(responses, course, 0, upto), responses.c.learner == learner)
+    return _stored(connection, query.order_by(responses.c.sequence).offset(offset).limit(limit))
+
+
+def _span(table: sa.Table, course: int, after: int, upto: int) -> sa.ColumnElement[bool]:
+    return (table.c.course == course) & (table.c.sequence > after) & (table.c.sequence <= upto)
+
+
+def _folded(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> tuple[Array, Log]:
+    rows = connection.execute(_FOLDED.where(chosen)).all()
+    table = np.fromiter(map(tuple, rows), _FOLDED_ROW, len(rows))
+    table = table[np.argsort(table["f0"], kind="stable")]
+    return table["f0"].copy(), Log.of(table["f1"], table["f2"], table["f3"], seconds(table["f4"]))
+
+
+def pages(after: int, upto: int) -> Iterator[tuple[int, int]]:
+    for start in range(after, upto, _PAGE):
+        yield start, min(start + _PAGE, upto)
+
+
+def answers_between(
+    connection: sa.Connection, course: int, after: int, upto: int
+) -> tuple[Array, Log]:
+    """Sequence numbers and answers, in sequence."""
+    return _folded(connection, _span(responses, course, after, upto))
+
+
+def answers_of(
+    connection: sa.Connection, course: int, learners: Collection[int], upto: int
+) -> tuple[Array, Log]:
+    chosen = dialects.one_of(connection, responses.c.learner, learners)
+    # Bounding `sequence + 0` keeps the planner on the learner index.
+    within = (responses.c.course == course) & (responses.c.sequence + 0 <= upto)
+    return _folded(connection, chosen & within)
+
+
+def events_between(connection: sa.Connection, course: int, after: int, upto: int) -> list[Event]:
+    query = sa.select(*events.c[Event._fields]).where(_span(events, course, after, upto))
+    return [Event(*row) for row in connection.execute(query.order_by(events.c.sequence))]
+
+
+def stamp_at(connection: sa.Connection, course: int, sequence: int) -> int | None:
+    """When this sequence number was taken."""
+    queries = (
+        sa.select(table.c.received).where(table.c.course == course, table.c.sequence == sequence)
+        for table in (responses, events)
+    )
+    return connection.scalar(sa.union_all(*queries))

@@ -1,0 +1,125 @@
+"""The schema. Instants are microseconds since 1970; learners, items and skills are numbers."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+)
+
+REVISION = "0001"  # the newest migration
+
+metadata = MetaData()
+_Json = JSON(none_as_null=True)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _course_table(name: str, key: list[str], *parts: Column[Any] | Index) -> Table:
+    # No foreign key: every write holds the course's row, and a check per answer halves COPY's rate.
+    course = _required("course", Integer)
+    return Table(name, metadata, course, *parts, PrimaryKeyConstraint("course", *key))
+
+
+def _name_table(name: str, *details: Column[Any]) -> Table:
+    return _course_table(
+        name,
+        ["number"],
+        _required("number", Integer),
+        Column("label", Text),  # the platform's own id
+        *details,
+    )
+
+
+courses = Table(
+    "courses",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _required("uid", Text),  # random, to tell apart two courses that have had one name
+    _required("head", BigInteger),  # the last sequence number taken
+    _required("stamp", BigInteger),  # when it was taken, to tell apart two logs of one length
+    _required("responses", BigInteger),
+    sqlite_autoincrement=True,
+)
+
+learners = _name_table("learners", Column("name", Text), Column("features", _Json))
+items = _name_table(
+    "items", *(Column(name, Text) for name in ("domain", "subject", "title", "url"))
+)
+skills = _name_table("skills")
+
+memberships = _course_table(
+    "memberships",
+    ["learner", "name"],
+    _required("learner", Integer),
+    _required("name", Text),
+    Index("memberships_by_group", "course", "name"),
+)
+
+responses = _course_table(
+    "responses",
+    ["sequence"],
+    _required("sequence", BigInteger),
+    _required("received", BigInteger),
+    Column("timestamp", BigInteger),  # as given
+    _required("live", Boolean),  # with no timestamp: dated by arrival if live, otherwise undated
+    _required("learner", Integer),
+    _required("item", Integer),
+    _required("score", Double),
+    _required("id", Text),
+    Column("skills", Text),  # JSON, as given
+    Column("features", Text),  # JSON
+    # The first reply, never rewritten.
+    _required("probability", Double),
+    _required("mean", Double),
+    _required("sd", Double),
+    _required("model", Text),
+    Index("responses_by_id", "course", "id", unique=True),
+    Index("responses_by_learner", "course", "learner", "sequence"),
+)
+
+# Every other change. One that shares its sequence number with an answer comes just before it.
+events = _course_table(
+    "events",
+    ["sequence"],
+    _required("sequence", BigInteger),
+    _required("received", BigInteger),
+    _required("kind", Text),
+    _required("payload", _Json),
+)
+
+snapshots = _course_table(
+    "snapshots",
+    [],
+    _required("token", Text),
+    _required("sequence", BigInteger),
+    _required("tag", Text),
+    _required("checksum", Text),
+)
+snapshot_parts = _course_table(
+    "snapshot_parts",
+    ["token", "part"],
+    _required("token", Text),
+    _required("part", Integer),
+    _required("data", LargeBinary),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("created", BigInteger),
+)

@@ -1,0 +1,1 @@
+"""A live course: ids, sequencing and the fold over its log."""

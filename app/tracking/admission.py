@@ -1,0 +1,101 @@
+"""Deciding which of the answers sent are new, which are retries, and which cannot be taken."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from app import limits
+from app.errors import ConflictError, InvalidError
+from app.records import Answer, Receipt
+from app.store import log
+from app.tracking.transaction import Transaction
+
+
+class Admitted(NamedTuple):
+    """What will answer one sent answer: a position among the new ones, or an earlier reply."""
+
+    first: int | Receipt
+    duplicate: bool
+
+
+_COMPARED = ("learner", "item", "score", "timestamp", "skills", "features")
+
+
+def _content(answer: Answer) -> tuple[Any, ...]:
+    learner, item, score, _, timestamp, skills, features, _ = answer
+    return learner, item, score, timestamp, set(skills), features
+
+
+def _require_same(first: Answer, again: Answer) -> None:
+    pairs = zip(_COMPARED, _content(first), _content(again), strict=True)
+    if differing := [name for name, before, after in pairs if before != after]:
+        raise ConflictError(
+            f"id {again.id!r} already names an answer with a different {' and '.join(differing)}"
+        )
+
+
+class Admission:
+    """Screens batches in turn, each all or nothing, without changing the course."""
+
+    def __init__(self, transaction: Transaction, batches: Sequence[Sequence[Answer]]) -> None:
+        self.fresh: list[Answer] = []
+        self.retagged: dict[
+            int, list[str]
+        ] = {}  # position in `fresh` -> its item's skills from then
+        self._state = transaction.state
+        self._tags: dict[str, list[str]] = {}
+        self._seen: dict[str, tuple[Answer, int | Receipt]] = {}
+        if ids := [answer.id for batch in batches for answer in batch if answer.id is not None]:
+            for row in log.with_ids(transaction.connection, self._state.id, ids):
+                self._seen[row.id] = self._recall(row)
+
+    def _recall(self, row: log.StoredAnswer) -> tuple[Answer, Receipt]:
+        answer = Answer(
+            self._state.learners.labels[row.learner] or "",
+            self._state.items.labels[row.item] or "",
+            row.score,
+            row.id,
+            row.timestamp,
+            tuple(orjson.loads(row.skills or "[]")),
+            orjson.loads(row.features or "null"),
+        )
+        return answer, Receipt(row.id, row.sequence, row.probability, row.mean, row.sd, row.model)
+
+    def admit(self, batch: Sequence[Answer]) -> list[Admitted]:
+        start, tags_before = len(self.fresh), dict[str, list[str]]()
+        try:
+            return [self._admit(answer, tags_before) for answer in batch]
+        except (ConflictError, InvalidError):
+            for position, answer in enumerate(self.fresh[start:], start):
+                self._seen.pop(answer.id or "", None)
+                self.retagged.pop(position, None)
+            del self.fresh[start:]
+            self._tags.update(tags_before)
+            raise
+
+    def _admit(self, answer: Answer, tags_before: dict[str, list[str]]) -> Admitted:
+        if answer.id in self._seen:
+            earlier, first = self._seen[answer.id]
+            _require_same(earlier, answer)
+            return Admitted(first, True)
+        position = len(self.fresh)
+        if answer.skills:
+            self._add_skills(answer, position, tags_before)
+        if answer.id is not None:
+            self._seen[answer.id] = answer, position
+        self.fresh.append(answer)
+        return Admitted(position, False)
+
+    def _add_skills(self, answer: Answer, position: int, before: dict[str, list[str]]) -> None:
+        current = self._tags.get(answer.item)
+        if current is None:
+            current = self._tags[answer.item] = self._state.skills_of(answer.item)
+        if added := [skill for skill in answer.skills if skill not in current]:
+            if len(current) + len(added) > limits.SKILLS_PER_ITEM:
+                raise InvalidError(
+                    f"skills: item {answer.item!r} would have {len(current) + len(added)}; "
+                    f"the limit is {limits.SKILLS_PER_ITEM}"
+                )
+            before.setdefault(answer.item, current)
+            self._tags[answer.item] = self.retagged[position] = current + added

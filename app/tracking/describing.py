@@ -1,0 +1,42 @@
+"""Recording what a platform says about its items and learners."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from app.records import ItemDescription, LearnerDescription
+from app.store import names
+from app.tracking import events
+from app.tracking.state import Names
+from app.tracking.transaction import Transaction
+
+
+def _store(
+    transaction: Transaction, known: Names, descriptions: Sequence[BaseModel], listed: str
+) -> dict[int, list[str]]:
+    """Store all but the list field `listed`, and return that for each number that has it."""
+    changes: dict[int, dict[str, Any]] = {}
+    for description in descriptions:
+        values = description.model_dump(exclude_unset=True)
+        changes.setdefault(known.enrol(values.pop(known.kind)), {}).update(values)
+    lists = {key: values.pop(listed) or [] for key, values in changes.items() if listed in values}
+    transaction.state.store_names(transaction.connection)
+    names.describe(transaction.connection, known.table, transaction.state.id, changes)
+    return lists
+
+
+def describe_items(transaction: Transaction, descriptions: Sequence[ItemDescription]) -> None:
+    state, sequence = transaction.state, transaction.take(1)
+    changed = {}
+    for item, labels in _store(transaction, state.items, descriptions, "skills").items():
+        skills = [state.skills.enrol(label) for label in labels]
+        if skills != state.model.skills_of(item):
+            changed[item] = skills
+    transaction.log(events.tags_event(sequence, changed))
+
+
+def describe_learners(transaction: Transaction, descriptions: Sequence[LearnerDescription]) -> None:
+    transaction.emit(events.DESCRIBED, {})
+    groups = _store(transaction, transaction.state.learners, descriptions, "groups")
+    names.set_groups(transaction.connection, transaction.state.id, groups)

@@ -1,0 +1,91 @@
+"""A course as of one point in its log."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from app.errors import NotFoundError
+from app.store import names, tables
+from app.store.courses import Head
+from models.compiled import FOLD_VERSION
+from models.tracker import Tracker
+
+
+class Names:
+    """The numbers by which the model knows one kind of id. They count from 1."""
+
+    def __init__(self, kind: str, table: sa.Table) -> None:
+        self.kind, self.table = kind, table
+        self.labels: list[str | None] = [None]
+        self.numbers: dict[str, int] = {}
+        self._stored = 0
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def last(self) -> int:
+        return len(self.labels) - 1
+
+    def require(self, label: str) -> int:
+        if label not in self.numbers:
+            raise NotFoundError(self.kind, label)
+        return self.numbers[label]
+
+    def enrol(self, label: str) -> int:
+        """The label's number, which is new if the label is."""
+        number = self.numbers.get(label)
+        if number is None:
+            number = self.numbers[label] = len(self.labels)
+            self.labels.append(label)
+        return number
+
+    def label_all(self, numbers: Iterable[int]) -> list[str]:
+        return [self.labels[number] or "" for number in numbers]
+
+    def load_new(self, connection: sa.Connection, course: int) -> None:
+        for label in names.labels_after(connection, self.table, course, self.last):
+            if label is not None:
+                self.numbers[label] = len(self.labels)
+            self.labels.append(label)
+        self._stored = self.last
+
+    def store_new(self, connection: sa.Connection, course: int) -> None:
+        if self.last > self._stored:
+            first = self._stored + 1
+            names.add_labels(connection, self.table, course, first, self.labels[first:])
+            self._stored = self.last
+
+
+@dataclass
+class CourseState:
+    position: Head
+    model: Tracker
+    model_name: str = "tracker-0"
+    snapshot_sequence: int = 0
+    learners: Names = field(default_factory=lambda: Names("learner", tables.learners))
+    items: Names = field(default_factory=lambda: Names("item", tables.items))
+    skills: Names = field(default_factory=lambda: Names("skill", tables.skills))
+
+    @property
+    def id(self) -> int:
+        return self.position.id
+
+    def skills_of(self, item: str) -> list[str]:
+        return self.skills.label_all(self.model.skills_of(self.items.numbers.get(item, 0)))
+
+    def load_names(self, connection: sa.Connection) -> None:
+        for kind in (self.learners, self.items, self.skills):
+            kind.load_new(connection, self.id)
+        self.model.grow(self.learners.last, self.items.last, self.skills.last)
+
+    def store_names(self, connection: sa.Connection) -> None:
+        for kind in (self.learners, self.items, self.skills):
+            kind.store_new(connection, self.id)
+        self.model.grow(self.learners.last, self.items.last, self.skills.last)
+
+
+def snapshot_tag(position: Head) -> str:
+    """Everything but the log that a state depends on."""
+    return f"{position.uid}/{FOLD_VERSION}"

@@ -1,0 +1,162 @@
+"""What readers are shown of a course, as plain data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from app import clock
+from app.store import log, names, tables
+from app.tracking.state import CourseState
+from models import estimates
+from models.log import Array
+from models.trajectory import thin, trajectory
+
+View = dict[str, Any]
+
+
+def _estimates(rows: Array) -> list[dict[str, float]]:
+    return [{"mean": mean, "sd": sd} for mean, sd in rows.tolist()]
+
+
+def moment(seconds: float) -> Any:
+    return None if np.isnan(seconds) else clock.to_datetime(round(seconds * clock.SECOND))
+
+
+def summary(state: CourseState) -> View:
+    return {
+        "responses": state.position.responses,
+        "learners": len(state.learners),
+        "items": len(state.items),
+        "skills": len(state.skills),
+        "model": state.model_name,
+    }
+
+
+def predictions(state: CourseState, learner: str, items: Sequence[str], at: int) -> View:
+    numbers = [state.items.numbers.get(item, 0) for item in items]
+    chances = state.model.predict(
+        state.learners.numbers.get(learner, 0), numbers, at / clock.SECOND
+    )
+    pairs = zip(items, chances.tolist(), strict=True)
+    found = [{"item": item, "probability": chance} for item, chance in pairs]
+    return {"model": state.model_name, "predictions": found}
+
+
+def learners(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:
+    details = names.details(connection, tables.learners, state.id, numbers)
+    groups = names.groups_of(connection, state.id, numbers)
+    rows = state.model.learners.rows
+    abilities = _estimates(estimates.abilities(state.model, numbers))
+    return [
+        {
+            "learner": state.learners.labels[number],
+            **details[number],
+            "groups": groups[number],
+            "responses": int(rows["responses"][number]),
+            "last_answered": moment(rows["time"][number]),
+            "ability": ability,
+        }
+        for number, ability in zip(numbers, abilities, strict=True)
+    ]
+
+
+def learner(connection: sa.Connection, state: CourseState, number: int) -> View:
+    cells = estimates.cells_of(state.model, number)
+    counts = state.model.cells.rows[cells][["other", "responses", "successes", "failures", "time"]]
+    skills = [
+        {
+            "skill": state.skills.labels[skill],
+            "mean": mean,
+            "sd": sd,
+            "mastery": mastery,
+            "responses": responses,
+            "successes": successes,
+            "failures": failures,
+            "last_answered": moment(time),
+        }
+        for (skill, responses, successes, failures, time), (mean, sd, mastery) in zip(
+            counts.tolist(), estimates.skill_abilities(state.model, cells).tolist(), strict=True
+        )
+    ]
+    return {**learners(connection, state, [number])[0], "skills": skills}
+
+
+def items(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:
+    details = names.details(connection, tables.items, state.id, numbers)
+    difficulties = _estimates(estimates.difficulties(state.model, numbers))
+    return [
+        {
+            "item": state.items.labels[number],
+            **details[number],
+            "skills": state.skills.label_all(state.model.skills_of(number)),
+            "responses": int(state.model.items.rows["responses"][number]),
+            "difficulty": difficulty,
+        }
+        for number, difficulty in zip(numbers, difficulties, strict=True)
+    ]
+
+
+def skills(state: CourseState, numbers: Sequence[int]) -> list[View]:
+    difficulties = _estimates(estimates.skill_difficulties(state.model, numbers))
+    return [
+        {
+            "skill": state.skills.labels[number],
+            "responses": int(state.model.skills.rows["responses"][number]),
+            "difficulty": difficulty,
+        }
+        for number, difficulty in zip(numbers, difficulties, strict=True)
+    ]
+
+
+def answers(state: CourseState, rows: Sequence[log.StoredAnswer]) -> list[View]:
+    return [
+        {
+            "id": row.id,
+            "sequence": row.sequence,
+            "item": state.items.labels[row.item],
+            "score": row.score,
+            "timestamp": clock.to_datetime(row.dated),
+            "features": orjson.loads(row.features or "null"),
+            "probability": row.probability,
+            "model": row.model,
+        }
+        for row in rows
+    ]
+
+
+def points(
+    connection: sa.Connection,
+    state: CourseState,
+    number: int,
+    skill: str | None,
+    window: tuple[int | None, int | None],
+    most: int | None,
+) -> View:
+    sequences, history = log.answers_of(connection, state.id, [number], state.position.head)
+    chosen = None if skill is None else state.skills.require(skill)
+    rows, line = trajectory(state.model, history, chosen)
+    keep, (since, until) = np.ones(len(rows), bool), window
+    if since is not None:
+        keep &= history.time[rows] >= since / clock.SECOND
+    if until is not None:
+        keep &= history.time[rows] <= until / clock.SECOND
+    shown = np.flatnonzero(keep)[thin(int(keep.sum()), most)]
+    answered = history[rows[shown]]
+    columns = sequences[rows[shown]], answered.time, answered.item, answered.score, line[shown]
+    found = [
+        {
+            "sequence": sequence,
+            "timestamp": moment(time),
+            "mean": mean,
+            "sd": sd,
+            "item": state.items.labels[item],
+            "score": score,
+        }
+        for sequence, time, item, score, (mean, sd) in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]
+    return {"total": int(keep.sum()), "points": found}

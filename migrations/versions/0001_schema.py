@@ -1,0 +1,110 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "courses",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("uid", sa.Text(), nullable=False),
+        sa.Column("head", sa.BigInteger(), nullable=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
+        sa.Column("responses", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "events",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("sequence", sa.BigInteger(), nullable=False),
+        sa.Column("received", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("payload", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("course", "sequence"),
+    )
+    op.create_table(
+        "items",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("label", sa.Text()),
+        sa.Column("domain", sa.Text()),
+        sa.Column("subject", sa.Text()),
+        sa.Column("title", sa.Text()),
+        sa.Column("url", sa.Text()),
+        sa.PrimaryKeyConstraint("course", "number"),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
+        "learners",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("label", sa.Text()),
+        sa.Column("name", sa.Text()),
+        sa.Column("features", sa.JSON()),
+        sa.PrimaryKeyConstraint("course", "number"),
+    )
+    op.create_table(
+        "memberships",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("learner", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("course", "learner", "name"),
+    )
+    op.create_index("memberships_by_group", "memberships", ["course", "name"])
+    op.create_table(
+        "responses",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("sequence", sa.BigInteger(), nullable=False),
+        sa.Column("received", sa.BigInteger(), nullable=False),
+        sa.Column("timestamp", sa.BigInteger()),
+        sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("learner", sa.Integer(), nullable=False),
+        sa.Column("item", sa.Integer(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("skills", sa.Text()),
+        sa.Column("features", sa.Text()),
+        sa.Column("probability", sa.Double(), nullable=False),
+        sa.Column("mean", sa.Double(), nullable=False),
+        sa.Column("sd", sa.Double(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("course", "sequence"),
+    )
+    op.create_index("responses_by_id", "responses", ["course", "id"], unique=True)
+    op.create_index("responses_by_learner", "responses", ["course", "learner", "sequence"])
+    op.create_table(
+        "skills",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("label", sa.Text()),
+        sa.PrimaryKeyConstraint("course", "number"),
+    )
+    op.create_table(
+        "snapshot_parts",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("part", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("course", "token", "part"),
+    )
+    op.create_table(
+        "snapshots",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("sequence", sa.BigInteger(), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.Column("checksum", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("course"),
+    )
