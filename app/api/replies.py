@@ -1,0 +1,10 @@
+"""JSON replies that skip a second validation. A test holds them to the documented schemas."""
+
+from typing import Any
+
+import orjson
+from starlette.responses import Response
+
+
+def reply(content: Any, status: int = 200, media_type: str = "application/json") -> Response:
+    return Response(orjson.dumps(content, option=orjson.OPT_UTC_Z), status, None, media_type)

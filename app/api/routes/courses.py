@@ -1,0 +1,26 @@
+"""Courses as a whole."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from app.api import schemas
+from app.api.access import guarded_router, hub
+from app.api.replies import reply
+from app.records import Label
+from app.store import courses
+from app.tracking import views
+
+router = guarded_router("courses", "/v1/courses")
+
+
+@router.get("", response_model=schemas.CoursePage)
+async def list_courses(request: Request, paging: Annotated[schemas.Paging, Query()]) -> Response:
+    found = await hub(request).sql(courses.listing)
+    entries = [{"course": name, "responses": count} for name, count in paging.of(found)]
+    return reply(paging.page("courses", entries, len(found)))
+
+
+@router.get("/{course:id}", response_model=schemas.CourseSummary)
+async def read_course(request: Request, course: Label) -> Response:
+    return reply({"course": course, **await hub(request).read(course, views.summary)})

@@ -1,0 +1,55 @@
+"""Items and skills."""
+
+from functools import partial
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Query, Request, Response
+
+from app.api import schemas
+from app.api.access import guarded_router, hub
+from app.api.replies import reply
+from app.records import Label
+from app.tracking import describing, views
+from app.tracking.state import CourseState
+
+router = guarded_router("items")
+
+
+@router.put("/items", response_model=schemas.Described)
+async def describe_items(
+    request: Request, course: Label, body: schemas.ItemDescriptions
+) -> Response:
+    change = partial(describing.describe_items, descriptions=body.items)
+    await hub(request).write(course, change, create=True)
+    return reply({"described": len(body.items)})
+
+
+@router.get("/items", response_model=schemas.ItemPage)
+async def list_items(
+    request: Request, course: Label, paging: Annotated[schemas.Paging, Query()]
+) -> Response:
+    def view(connection: sa.Connection, state: CourseState) -> views.View:
+        numbers = paging.of(range(1, state.items.last + 1))
+        return paging.page("items", views.items(connection, state, numbers), len(state.items))
+
+    return reply(await hub(request).query(course, view))
+
+
+@router.get("/items/{item:id}", response_model=schemas.ItemDetail)
+async def read_item(request: Request, course: Label, item: Label) -> Response:
+    def view(connection: sa.Connection, state: CourseState) -> views.View:
+        return {**views.items(connection, state, [state.items.require(item)])[0], "embedding": None}
+
+    return reply(await hub(request).query(course, view))
+
+
+@router.get("/skills", response_model=schemas.SkillPage)
+async def list_skills(
+    request: Request, course: Label, paging: Annotated[schemas.Paging, Query()]
+) -> Response:
+    def view(state: CourseState) -> views.View:
+        numbers = paging.of(range(1, state.skills.last + 1))
+        return paging.page("skills", views.skills(state, numbers), len(state.skills))
+
+    return reply(await hub(request).read(course, view))

@@ -1,0 +1,55 @@
+"""Answers in, predictions out."""
+
+from typing import Any
+
+from fastapi import Request, Response
+
+from app import clock, records
+from app.api import schemas
+from app.api.access import guarded_router, hub
+from app.api.replies import reply
+from app.records import Label, Receipt
+from app.tracking import views
+
+router = guarded_router("responses")
+
+
+def _result(receipt: Receipt) -> dict[str, Any]:
+    return {
+        "id": receipt.id,
+        "sequence": receipt.sequence,
+        "duplicate": receipt.duplicate,
+        "probability": receipt.probability,
+        "ability": {"mean": receipt.mean, "sd": receipt.sd},
+        "model": receipt.model,
+    }
+
+
+@router.post(
+    "/responses",
+    status_code=201,
+    response_model=schemas.Result,
+    responses={200: {"model": schemas.Result, "description": "A retry: the first result again."}},
+)
+async def record_response(request: Request, course: Label, body: records.Response) -> Response:
+    """Store one answer. The reply comes only once it is committed."""
+    (receipt,) = await hub(request).record(course, [body.answer()], create=True)
+    return reply(_result(receipt), 200 if receipt.duplicate else 201)
+
+
+@router.post("/responses/batch", response_model=schemas.Results)
+async def record_batch(request: Request, course: Label, body: schemas.Batch) -> Response:
+    """Store answers in order, all or none. Retries among them count once."""
+    answers = [response.answer() for response in body.responses]
+    receipts = await hub(request).record(course, answers, create=True)
+    return reply({"results": [_result(receipt) for receipt in receipts]})
+
+
+@router.post("/predictions", response_model=schemas.Predictions)
+async def predict(request: Request, course: Label, body: schemas.Question) -> Response:
+    """The chance of a right answer on each item. Unknown learners and items get the priors."""
+    at = clock.now() if body.at is None else clock.from_datetime(body.at)
+    found = await hub(request).read(
+        course, lambda state: views.predictions(state, body.learner, body.items, at)
+    )
+    return reply(found)

@@ -1,0 +1,200 @@
+"""The shapes of requests and replies, as OpenAPI shows them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app import limits
+from app.records import Id, Instant, ItemDescription, LearnerDescription, Response, Strict
+
+Element = TypeVar("Element")
+Model = Annotated[str, Field(description="The serving version.", examples=["tracker-0"])]
+Chance = Annotated[float, Field(ge=0, le=1, examples=[0.64])]
+
+
+def example(value: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [value]})
+
+
+class Paging(BaseModel):
+    offset: int = Field(0, ge=0, lt=1 << 31)
+    limit: int = Field(100, ge=1, le=limits.PAGE)
+
+    def of(self, whole: Sequence[Element]) -> Sequence[Element]:
+        return whole[self.offset : self.offset + self.limit]
+
+    def page(self, name: str, entries: Sequence[Any], total: int) -> dict[str, Any]:
+        following = self.offset + self.limit
+        return {name: entries, "total": total, "next": following if following < total else None}
+
+
+class Page(BaseModel):
+    total: int
+    next: int | None = Field(description="The `offset` of the next page, if there is one.")
+
+
+class Estimate(BaseModel):
+    """A Gaussian belief, on the logit scale."""
+
+    mean: float = Field(examples=[0.42])
+    sd: float = Field(examples=[0.31])
+
+
+class CourseSummary(BaseModel):
+    course: str
+    responses: int
+    learners: int
+    items: int
+    skills: int
+    model: Model
+
+
+class CourseEntry(BaseModel):
+    course: str
+    responses: int
+
+
+class CoursePage(Page):
+    courses: list[CourseEntry]
+
+
+class Batch(Strict):
+    responses: list[Response] = Field(max_length=limits.BATCH)
+
+
+class Result(BaseModel):
+    id: str
+    sequence: int
+    duplicate: bool
+    probability: Chance = Field(description="Predicted before the answer.")
+    ability: Estimate = Field(description="In the item's skills, after the answer.")
+    model: Model
+
+
+class Results(BaseModel):
+    results: list[Result]
+
+
+class StoredResponse(BaseModel):
+    id: str
+    sequence: int
+    item: str
+    score: float
+    timestamp: datetime | None
+    features: dict[str, Any] | None
+    probability: Chance
+    model: Model
+
+
+class ResponsePage(Page):
+    responses: list[StoredResponse]
+
+
+class Question(Strict):
+    learner: Id
+    items: list[Id] = Field(max_length=limits.DESCRIPTIONS)
+    at: Instant | None = Field(None, description="When the learner would answer. By default, now.")
+
+    model_config = example({"learner": "s-17", "items": ["q-4", "q-5"]})
+
+
+class Prediction(BaseModel):
+    item: str
+    probability: Chance
+
+
+class Predictions(BaseModel):
+    model: Model
+    predictions: list[Prediction]
+
+
+class ItemDescriptions(Strict):
+    items: list[ItemDescription] = Field(max_length=limits.DESCRIPTIONS)
+
+    model_config = example({"items": [{"item": "q-4", "skills": ["area"], "domain": "Geometry"}]})
+
+
+class LearnerDescriptions(Strict):
+    learners: list[LearnerDescription] = Field(max_length=limits.DESCRIPTIONS)
+
+    model_config = example({"learners": [{"learner": "s-17", "groups": ["7b"]}]})
+
+
+class Described(BaseModel):
+    described: int
+
+
+class Item(BaseModel):
+    item: str
+    skills: list[str]
+    domain: str | None
+    subject: str | None
+    title: str | None
+    url: str | None
+    responses: int
+    difficulty: Estimate
+
+
+class ItemDetail(Item):
+    embedding: list[float] | None
+
+
+class ItemPage(Page):
+    items: list[Item]
+
+
+class Skill(BaseModel):
+    skill: str
+    responses: int
+    difficulty: Estimate = Field(description="Of a typical item.")
+
+
+class SkillPage(Page):
+    skills: list[Skill]
+
+
+class Learner(BaseModel):
+    learner: str
+    name: str | None
+    groups: list[str]
+    features: dict[str, Any] | None
+    responses: int
+    last_answered: datetime | None
+    ability: Estimate = Field(description="The mean over skills, weighted by practice.")
+
+
+class SkillAbility(Estimate):
+    skill: str
+    mastery: Chance = Field(
+        description="How sure we are that the learner's chance on a typical item is 70% or more."
+    )
+    responses: int
+    successes: float
+    failures: float
+    last_answered: datetime | None
+
+
+class LearnerDetail(Learner):
+    skills: list[SkillAbility]
+
+
+class LearnerPage(Page):
+    learners: list[Learner]
+
+
+class Point(Estimate):
+    sequence: int
+    timestamp: datetime | None
+    item: str
+    score: float
+
+
+class Trajectory(BaseModel):
+    total: int = Field(description="Points before thinning.")
+    points: list[Point]
+
+
+class Health(BaseModel):
+    status: str = Field(examples=["ok"])

@@ -1,0 +1,51 @@
+"""What several commands share."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from app.errors import InvalidError
+from app.records import Label, field_errors
+from app.settings import Settings
+from app.store.database import Database
+from app.store.migrate import open_database
+
+Value = TypeVar("Value")
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        field, message = field_errors(error.errors())[0]
+        raise InvalidError(f"THETATRACK_{field.upper()}: {message}") from None
+
+
+def connect() -> Database:
+    return open_database(load_settings().database_url)
+
+
+def checked_id(option: str, text: str) -> str:
+    try:
+        return TypeAdapter(Label).validate_python(text)
+    except ValidationError as error:
+        raise InvalidError(f"{option}: {field_errors(error.errors())[0][1]}") from None
+
+
+def tell(message: str) -> None:
+    """Progress and remarks, apart from the result."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def show(result: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(orjson.dumps(result, option=orjson.OPT_UTC_Z).decode())
+        return
+    width = max(map(len, result))
+    for name, value in result.items():
+        if not isinstance(value, list | dict):
+            text = f"{value:.4f}" if isinstance(value, float) else "-" if value is None else value
+            print(f"{name.replace('_', ' '):{width}}  {text}")

@@ -1,0 +1,42 @@
+"""`thetatrack evaluate`"""
+
+import csv
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from app.cli.common import show, tell
+from app.cli.dataset import Dataset
+from app.errors import InvalidError
+from app.spreadsheet import as_text
+from models import metrics
+from models.evaluation import PREDICTORS, predict_in_time_order
+from models.log import Array, Log
+
+
+def _write_predictions(path: Path, dataset: Dataset, test: Log, chances: Array) -> None:
+    learners, items = (["", *map(as_text, labels)] for labels in (dataset.learners, dataset.items))
+    columns = (column.tolist() for column in (test.learner, test.item, test.score, chances))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["learner", "item", "correct", "probability"])
+        for learner, item, score, chance in zip(*columns, strict=True):
+            writer.writerow([learners[learner], items[item], f"{score:g}", chance])
+
+
+def run(options: Namespace) -> None:
+    if options.model not in PREDICTORS:
+        raise InvalidError(f"--model is {options.model!r}; use one of {', '.join(PREDICTORS)}")
+    dataset = Dataset(options.items)
+    train = dataset.read(options.file)
+    train, test = (train, dataset.read(options.test)) if options.test else dataset.split(train)
+    tell(f"Fitting {options.model} on {len(train):,} answers, to predict {len(test):,}")
+    chances = predict_in_time_order(PREDICTORS[options.model], train, test, dataset.tags)
+    if options.predictions:
+        _write_predictions(options.predictions, dataset, test, chances)
+    scores = metrics.scores(test.score, chances)
+    show({"model": options.model, **asdict(scores)}, options.json)
+    if not options.json:
+        print("\npredicted  observed  answers")
+        for part in scores.calibration:
+            print(f"{part.predicted:9.3f}  {part.observed:8.3f}  {part.responses:7}")

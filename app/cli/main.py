@@ -1,0 +1,70 @@
+"""The `thetatrack` command."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from app.errors import ThetatrackError
+
+
+def _port(text: str) -> int:
+    if not text.isdigit() or int(text) > 65535:
+        raise argparse.ArgumentTypeError("use a number from 0 to 65535")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="thetatrack", description="Live ability estimates from learners' answers."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: str, summary: str, *shared: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(run=run)
+        if "address" in shared:
+            added.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+            added.add_argument("--port", type=_port, default=8000, help="default: %(default)s")
+        if "file" in shared:
+            added.add_argument(
+                "file", type=Path, metavar="FILE", help="learner, item, correct, ..."
+            )
+            added.add_argument("--items", type=Path, metavar="FILE", help="item, skills, ...")
+            added.add_argument("--learners", type=Path, metavar="FILE", help="learner, groups, ...")
+        if "course" in shared:
+            added.add_argument("--course", required=True)
+        if "json" in shared:
+            added.add_argument("--json", action="store_true", help="print the result as JSON")
+        return added
+
+    command("demo", "demo:run", "Serve a simulated school that keeps answering.", "address")
+    command("serve", "serve:run", "Serve the API.", "address")
+    command(
+        "import", "importing:run", "Add a file of answers to a course.", "file", "course", "json"
+    )
+
+    evaluate = command("evaluate", "evaluate:run", "Score a model on a file.", "file", "json")
+    evaluate.add_argument(
+        "--test", type=Path, metavar="FILE", help="default: a fifth of the learners"
+    )
+    evaluate.add_argument(
+        "--model", default="tracker", help="oirt, tracker (the default), elo, pfa or best-lr"
+    )
+    evaluate.add_argument("--predictions", type=Path, metavar="OUT.csv", help="write each chance")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    module, function = options.run.split(":")
+    try:
+        getattr(importlib.import_module(f"app.cli.{module}"), function)(options)
+    except (ThetatrackError, OSError) as error:
+        cause = getattr(error.__cause__, "orig", None)  # the database driver's own words
+        print(f"thetatrack: {error}" + (f": {cause}" if cause else ""), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,68 @@
+"""The demo's simulated school: its curriculum, its classes and their answers."""
+
+import numpy as np
+
+from app import clock
+from app.records import Answer, ItemDescription, LearnerDescription
+from models.simulation import Population, Simulation
+
+_CURRICULUM = {
+    ("Mathematics", "Number"): ("Place value", "Fractions", "Decimals", "Percentages"),
+    ("Mathematics", "Algebra"): ("Sequences", "Expressions", "Linear equations", "Graphs"),
+    ("Mathematics", "Geometry"): ("Angles", "Area", "Volume", "Symmetry"),
+    ("English", "Grammar"): ("Tenses", "Pronouns", "Clauses", "Punctuation"),
+    ("English", "Reading"): ("Main idea", "Inference", "Vocabulary", "Figurative language"),
+}
+_SKILLS = [(*place, skill) for place, skills in _CURRICULUM.items() for skill in skills]
+_CLASSES = ("7A", "7B", "7C", "8A", "8B", "8C", "9A", "9B")
+_CLASS_SIZE = 30
+_ITEMS_PER_SKILL = 20
+
+
+def _learner(number: int) -> str:
+    group, seat = divmod(number - 1, _CLASS_SIZE)
+    return f"{_CLASSES[group]}-{seat + 1:02}"
+
+
+def _item(number: int) -> str:
+    place, skill = divmod(number - 1, len(_SKILLS))
+    return f"{_SKILLS[skill][2].lower().replace(' ', '-')}-{place + 1:02}"
+
+
+class School:
+    def __init__(self) -> None:
+        self._population = Population(
+            learners=len(_CLASSES) * _CLASS_SIZE,
+            items=len(_SKILLS) * _ITEMS_PER_SKILL,
+            skills=len(_SKILLS),
+            domain_sd=0.6,
+            skill_sd=0.5,
+            discrimination_sd=0.25,
+        )
+        self._simulation = Simulation(self._population)
+
+    def items(self) -> list[ItemDescription]:
+        found = []
+        for number, (tag,) in self._simulation.tags().items():
+            subject, domain, skill = _SKILLS[tag - 1]
+            title = f"{skill}, question {(number - 1) // len(_SKILLS) + 1}"
+            found.append(
+                ItemDescription(
+                    item=_item(number), skills=[skill], domain=domain, subject=subject, title=title
+                )
+            )
+        return found
+
+    def learners(self) -> list[LearnerDescription]:
+        labels = map(_learner, range(1, self._population.learners + 1))
+        return [LearnerDescription(learner=label, groups=[label[:2]]) for label in labels]
+
+    def answers(self, count: int, days: float = 0.0) -> list[Answer]:
+        """The next answers, spread over the past `days`, or else undated and so taken as now."""
+        log, now = self._simulation.answers(count), clock.now()
+        times = np.linspace(now - days * clock.DAY, now, count).astype(np.int64)
+        columns = (column.tolist() for column in (log.learner, log.item, log.score, times))
+        return [
+            Answer(_learner(learner), _item(item), score, None, time if days else None)
+            for learner, item, score, time in zip(*columns, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""Files and statement formats, read into records."""

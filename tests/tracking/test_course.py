@@ -1,0 +1,114 @@
+"""A course's state is a fold over its log, whoever wrote it and however it was loaded."""
+
+import asyncio
+from functools import partial
+
+import pytest
+import sqlalchemy as sa
+
+from app.records import Answer, ItemDescription, Response
+from app.settings import Settings
+from app.store import courses, tables
+from app.tracking import describing, recording
+from app.tracking.course import Course
+from app.tracking.hub import Hub
+from tests.support import samples
+
+
+def record(course, count, seed):
+    answers = [Response(**answer).answer() for answer in samples.responses(count, seed)]
+    return course.write(partial(recording.record, batches=[answers]), create=True)[0]
+
+
+def fingerprint(course):
+    state = course.read()
+    arrays = {name: rows.tobytes() for name, rows in state.model.arrays().items()}
+    labels = [list(names.labels) for names in (state.learners, state.items, state.skills)]
+    return state.position, labels, arrays
+
+
+def execute(database, *statements):
+    with database.write() as connection:
+        for statement in statements:
+            connection.execute(statement)
+
+
+def test_two_writers_and_a_newcomer_agree(database):
+    first, second = Course(database, "c"), Course(database, "c")
+    for seed in range(6):
+        record((first, second)[seed % 2], 50, seed)
+        retag = [ItemDescription(item=f"i{seed + 1}", skills=["new", "s1"])]
+        first.write(partial(describing.describe_items, descriptions=retag))
+    assert fingerprint(first) == fingerprint(second) == fingerprint(Course(database, "c"))
+
+
+def test_a_restart_loads_the_snapshot_and_replays_the_tail(database):
+    live, restarted = Course(database, "c"), Course(database, "c")
+    record(live, 300, 0)
+    live.prepare_snapshot()()
+    record(live, 40, 1)
+    assert fingerprint(restarted) == fingerprint(live)
+    assert restarted.unsaved() == 40
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        tables.snapshot_parts.update().values(data=b"noise"),
+        tables.snapshot_parts.delete(),
+        tables.snapshots.update().values(tag="older code"),
+    ],
+)
+def test_an_unsound_snapshot_is_rebuilt_from_the_log(database, harm):
+    live, restarted = Course(database, "c"), Course(database, "c")
+    record(live, 100, 0)
+    live.prepare_snapshot()()
+    execute(database, harm)
+    assert fingerprint(restarted) == fingerprint(live)
+    assert restarted.unsaved() == 100
+
+
+def test_a_failed_commit_leaves_no_trace(database, monkeypatch):
+    course = Course(database, "c")
+    record(course, 50, 0)
+    before = fingerprint(course)
+    with monkeypatch.context() as patch:
+        patch.setattr(courses, "advance", lambda connection, _: connection.execute(sa.text("?!")))
+        with pytest.raises(Exception, match=r"syntax|not available"):
+            record(course, 50, 1)
+    assert fingerprint(course) == before
+    assert record(course, 50, 1)[0].sequence == 51
+
+
+def test_a_log_that_was_restored_and_grew_again_is_noticed(database):
+    stale = Course(database, "c")
+    record(stale, 20, 0)
+    backup = stale.read().position
+    record(stale, 10, 1)
+    lost = (t.delete().where(t.c.sequence > 20) for t in (tables.responses, tables.events))
+    execute(database, *lost)
+    with database.write() as connection:
+        courses.advance(connection, backup)
+    other = Course(database, "c")
+    record(other, 15, 2)
+    assert fingerprint(stale) == fingerprint(other)
+
+
+def test_waiting_requests_share_a_commit_and_fail_alone(database):
+    async def send():
+        hub = Hub(database, Settings())
+        batches = [[Answer("l", "i", 1.0, str(n))] for n in range(30)]
+        batches[10] = [Answer("x", "i", 1.0, "new", skills=("x",)), Answer("l", "i", 0.0, "3")]
+        sent = (hub.record("c", batch, create=True) for batch in batches)
+        results = await asyncio.gather(*sent, return_exceptions=True)
+        await hub.close()
+        return results
+
+    failed = [n for n, result in enumerate(asyncio.run(send())) if isinstance(result, Exception)]
+    assert failed == [10]
+    state = Course(database, "c").read()
+    assert (state.position.responses, len(state.learners), len(state.skills)) == (29, 1, 0)
+    with database.connect() as connection:
+        assert (
+            connection.scalar(sa.select(sa.func.count(tables.responses.c.received.distinct()))) == 1
+        )
