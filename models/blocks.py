@@ -2,15 +2,25 @@
 
 import math
 
+import numpy as np
+
 from models.compiled import kernel
 from models.state import FAILURE, LEVEL, SUCCESS, Record
 
 _DAY = 86_400.0
+_LOG_COUNTS = np.log1p(np.arange(512))
+
+
+@kernel
+def log_count(count: float) -> float:
+    """log(1 + count), looked up for the small whole counts that nearly all are."""
+    whole = int(count)
+    return _LOG_COUNTS[whole] if whole == count and whole < 512 else math.log(1.0 + count)
 
 
 @kernel
 def count_input(count: float, priors: Record) -> float:
-    return math.log(1.0 + count) if priors.log_counts and count > 0.0 else count
+    return log_count(count) if priors.log_counts else count
 
 
 @kernel
@@ -22,19 +32,25 @@ def _dot(vector: Record, inputs: Record) -> float:
 @kernel
 def _spread(cell: Record) -> tuple[float, float, float]:
     """covariance @ inputs"""
-    c, success, failure = cell.covariance, cell.inputs[SUCCESS], cell.inputs[FAILURE]
+    v, c, success, failure = cell.variance, cell.covariance, cell.inputs[1], cell.inputs[2]
     return (
-        c[0, 0] + c[0, 1] * success + c[0, 2] * failure,
-        c[1, 0] + c[1, 1] * success + c[1, 2] * failure,
-        c[2, 0] + c[2, 1] * success + c[2, 2] * failure,
+        v[0] + c[2] * success + c[1] * failure,
+        c[2] + v[1] * success + c[0] * failure,
+        c[1] + c[0] * success + v[2] * failure,
     )
 
 
 @kernel
 def offset(cell: Record) -> tuple[float, float, float]:
     """(base, slope, variance) of what the block adds to the logit, given ability."""
+    return cell.offset[0], cell.offset[1], cell.offset[2]
+
+
+@kernel
+def refresh_offset(cell: Record) -> None:
     inputs = cell.inputs
-    return _dot(cell.base, inputs), _dot(cell.slope, inputs), _dot(_spread(cell), inputs)
+    found = _dot(cell.base, inputs), _dot(cell.slope, inputs), _dot(_spread(cell), inputs)
+    cell.offset[0], cell.offset[1], cell.offset[2] = found
 
 
 @kernel
@@ -60,29 +76,19 @@ def forgetting(cell: Record, ability: float, now: float, priors: Record) -> tupl
 
 
 @kernel
-def absorb(cell: Record, weight: float, shift: float, tilt: float, shrink: float) -> None:
-    """The rank-one update along weight * covariance @ inputs."""
-    spread = _spread(cell)
-    for a in range(3):
-        gain = weight * spread[a]
-        cell.base[a] += gain * shift
-        cell.slope[a] -= gain * tilt
-        for b in range(3):
-            cell.covariance[a, b] -= gain * weight * spread[b] * shrink
-
-
-@kernel
-def loosen(cell: Record, priors: Record) -> None:
-    """Turn this answer's posterior into the next one's prior."""
-    keep = 1.0 - priors.decay
-    for a in range(3):
-        cell.base[a] *= keep
-        cell.slope[a] *= keep
-        for b in range(3):
-            cell.covariance[a, b] *= keep
-    cell.covariance[LEVEL, LEVEL] += priors.decay * priors.level + priors.level_drift
-    cell.covariance[SUCCESS, SUCCESS] += priors.decay * priors.personal_rate
-    cell.covariance[FAILURE, FAILURE] += priors.decay * priors.personal_rate
+def absorb(
+    cell: Record, weight: float, shift: float, tilt: float, shrink: float, priors: Record
+) -> None:
+    """The rank-one update along weight * covariance @ inputs, decayed into the next prior."""
+    level, success, failure = _spread(cell)
+    gain, keep = (weight * level, weight * success, weight * failure), 1.0 - priors.decay
+    rate_noise = priors.decay * priors.personal_rate
+    noise = (priors.decay * priors.level + priors.level_drift, rate_noise, rate_noise)
+    for term, a, b in ((0, 1, 2), (1, 0, 2), (2, 0, 1)):
+        cell.base[term] = keep * (cell.base[term] + gain[term] * shift)
+        cell.slope[term] = keep * (cell.slope[term] - gain[term] * tilt)
+        cell.variance[term] = keep * (cell.variance[term] - gain[term] ** 2 * shrink) + noise[term]
+        cell.covariance[term] = keep * (cell.covariance[term] - gain[a] * gain[b] * shrink)
 
 
 @kernel

@@ -18,7 +18,16 @@ _cache = numba.config.CACHE_DIR or platformdirs.user_cache_dir("thetatrack")  # 
 numba.config.CACHE_DIR = str(Path(_cache, FOLD_VERSION))  # type: ignore[attr-defined]
 
 
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "forceinline": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "arcp", "nsz"},  # not "nnan": NaN marks an undated answer
+    "_nrt": False,
+}
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing, and so needs no reference counting."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))

@@ -62,6 +62,9 @@ def difficulties(tracker: Tracker, items: ArrayLike) -> Array:
     found = np.empty(len(numbers), ESTIMATE)
     shared = tracker.items.rows, tracker.tags.rows, tracker.skills.rows, tracker.course.rows
     _difficulties(shared, numbers, found)
+    # The scale's origin is the typical learner, so it is only as sure as learners are many.
+    spread = tracker.priors.ability + tracker.priors.level
+    found["sd"] = np.sqrt(found["sd"] ** 2 + spread / (tracker.learners.size + 2))
     return found
 
 

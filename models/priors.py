@@ -23,6 +23,7 @@ class Priors:
     skill_rate: float = 0.0
     course_rate: float = 0.0
     repeat_rate: float = 0.0
+    link: float = 0.0
 
     # Variance added by each answer that touches the term.
     ability_drift: float = 0.0
@@ -60,6 +61,7 @@ TRACKER = Priors(
     skill_rate=0.03,
     course_rate=0.15,
     repeat_rate=0.3,
+    link=0.01,
     ability_drift=0.0005,
     level_drift=0.0025,
     item_drift=0.00005,

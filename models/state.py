@@ -20,6 +20,7 @@ UNTAGGED = 0  # the skill of every item that has none
 LEVEL, SUCCESS, FAILURE = range(3)  # a learner's block for one skill
 DIFFICULTY = 0  # shared terms have a difficulty in the place of the level
 REPEAT_SUCCESS, REPEAT_FAILURE = 3, 4  # the course's terms go on with these
+LINK_OFFSET, LINK_ABOVE, LINK_BELOW = 5, 6, 7
 
 LEARNER = np.dtype(
     [
@@ -45,7 +46,9 @@ CELL = np.dtype(
         ("other", "i4"),
         ("base", "f8", 3),
         ("slope", "f8", 3),
-        ("covariance", "f8", (3, 3)),
+        ("variance", "f8", 3),
+        ("covariance", "f8", 3),  # each entry is between the two other terms
+        ("offset", "f8", 3),  # (base, slope, variance) of block . inputs
         ("inputs", "f8", 3),  # 1, and the two counts as they enter the logit
         ("successes", "f8"),
         ("failures", "f8"),
@@ -68,7 +71,7 @@ ITEM = np.dtype(
     ]
 )
 SKILL = np.dtype([("mean", "f8", 3), ("variance", "f8", 3), ("responses", "i8")])
-COURSE = np.dtype([("mean", "f8", 5), ("variance", "f8", 5)])
+COURSE = np.dtype([("mean", "f8", 8), ("variance", "f8", 8)])
 
 # What the fold reports for each answer.
 TRACE = np.dtype(
@@ -99,15 +102,15 @@ def blank_rows(priors: Priors) -> dict[str, Array]:
             rows[name] = value
         return rows
 
-    block = np.diag([priors.level, priors.personal_rate, priors.personal_rate])
+    block, offset = [priors.level, priors.personal_rate, priors.personal_rate], [0, 0, priors.level]
     course = [priors.course_difficulty, *[priors.course_rate] * 2, *[priors.repeat_rate] * 2]
     return {
         "learners": row(LEARNER, variance=priors.ability, form_variance=priors.form, time=np.nan),
-        "cells": row(CELL, covariance=block, inputs=[1, 0, 0], time=np.nan),
+        "cells": row(CELL, variance=block, offset=offset, inputs=[1, 0, 0], time=np.nan),
         "pairs": row(PAIR),
         "items": row(ITEM, variance=priors.item, tag_count=1),
         "skills": row(SKILL, variance=[priors.skill_difficulty, *[priors.skill_rate] * 2]),
-        "course": row(COURSE, variance=course),
+        "course": row(COURSE, variance=course + [priors.link] * 3),
         "tags": np.array([UNTAGGED], np.int32),
     }
 

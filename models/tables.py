@@ -19,7 +19,7 @@ class Table:
 
     def reserve(self, extra: int) -> None:
         if self.size + extra > len(self.rows):
-            rows = np.zeros((self.size + extra) * 3 // 2, self.rows.dtype)
+            rows = np.zeros(2 * (self.size + extra), self.rows.dtype)  # unused pages cost nothing
             rows[: self.size].view(np.uint8)[:] = self.used.view(np.uint8)
             self.rows = rows
 

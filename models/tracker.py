@@ -1,6 +1,7 @@
 """A course's online model: its tables, and the ways to fold answers into them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -74,8 +75,8 @@ class Tracker:
         """
         mode = update.LEARN_LEARNERS if frozen else update.LEARN_ALL
         trace, done = np.empty(len(log), TRACE), 0
-        for chunk in log.chunks():
-            self.fold(chunk, mode, trace[done : done + len(chunk)], skill)
+        for chunk, places in self._located(log):
+            self.fold(chunk, places, mode, trace[done : done + len(chunk)], skill)
             done += len(chunk)
         return trace
 
@@ -83,27 +84,40 @@ class Tracker:
         """The chance of a right answer on each item. Changes nothing."""
         count = len(items)
         log = Log.of(np.full(count, learner), items, np.zeros(count), np.full(count, time))
+        places = self._locate(log, self._make_room(log, create=False), create=False)
         trace = np.empty(count, TRACE)
-        self.fold(log, update.PREDICT, trace)
+        self.fold(log, places, update.PREDICT, trace, update.ITEM_SKILLS)
         return trace["probability"]
 
-    def fold(self, log: Log, mode: int, trace: Array, skill: int = update.ITEM_SKILLS) -> Places:
-        self.grow(int(log.learner.max(initial=0)), int(log.item.max(initial=0)))
-        places = self._locate(log, create=mode != update.PREDICT)
+    def fold(self, log: Log, places: Places, mode: int, trace: Array, skill: int) -> None:
         personal = (self.learners.rows, self.cells.rows, self.pairs.rows)
         shared = (self.items.rows, self.skills.rows, self.course.rows, self.tags.rows)
-        columns = log.columns()
-        update.fold(columns, (*places,), personal, shared, self._settings, mode, skill, trace)
-        return places
+        update.fold(log.columns(), (*places,), personal, shared, self._settings, mode, skill, trace)
 
-    def _locate(self, log: Log, create: bool) -> Places:
+    def _located(self, log: Log) -> Iterator[tuple[Log, Places]]:
+        """Chunks and their rows. While the caller folds one, a second thread locates the next."""
+        chunk, *later = log.chunks()
+        places = self._locate(chunk, self._make_room(chunk))
+        if later:
+            with ThreadPoolExecutor(1) as helper:
+                for following in later:
+                    found = helper.submit(self._locate, following, self._make_room(following))
+                    yield chunk, places
+                    chunk, places = following, found.result()
+        yield chunk, places
+
+    def _make_room(self, log: Log, create: bool = True) -> Places:
+        """All that can move a table in memory, which must not happen during a fold."""
+        self.grow(int(log.learner.max(initial=0)), int(log.item.max(initial=0)))
         starts = np.empty(len(log) + 1, np.int64)
         touched = count_tags(log.item, self.items.rows, starts)
-        places = Places(np.empty(len(log), np.int32), starts, np.empty(touched, np.int32))
-        cells, pairs = self.cells, self.pairs
         if create:
-            cells.reserve(touched)
-            pairs.reserve(len(log))
+            self.cells.reserve(touched)
+            self.pairs.reserve(len(log))
+        return Places(np.empty(len(log), np.int32), starts, np.empty(touched, np.int32))
+
+    def _locate(self, log: Log, places: Places, create: bool = True) -> Places:
+        cells, pairs = self.cells, self.pairs
         cells.size, pairs.size = locate(
             log.learner,
             log.item,

@@ -16,6 +16,9 @@ from models.state import (
     DIFFICULTY,
     FAILURE,
     LEVEL,
+    LINK_ABOVE,
+    LINK_BELOW,
+    LINK_OFFSET,
     REPEAT_FAILURE,
     SUCCESS,
     Record,
@@ -32,6 +35,23 @@ def _nudge(terms: Record, term: int, value: float, pull: float, shrink: float) -
     gain = terms.variance[term] * value
     terms.mean[term] += gain * pull
     terms.variance[term] -= gain * gain * shrink
+
+
+@kernel
+def _link(course: Record, logit: float, score: float, learn: bool) -> float:
+    """The chance for a logit, bent on each side of zero as the course's answers call for.
+
+    Guessing, above all, keeps low chances from falling as fast as the sigmoid does.
+    """
+    side = LINK_ABOVE if logit > 0.0 else LINK_BELOW
+    chance = sigmoid(course.mean[LINK_OFFSET] + max(0.1, 1.0 + course.mean[side]) * logit)
+    if learn:
+        precision = chance * (1.0 - chance)
+        variance = course.variance[LINK_OFFSET] + course.variance[side] * logit * logit
+        damping = 1.0 / (1.0 + precision * variance)
+        _nudge(course, LINK_OFFSET, 1.0, (score - chance) * damping, precision * damping)
+        _nudge(course, side, logit, (score - chance) * damping, precision * damping)
+    return chance
 
 
 @kernel
@@ -88,6 +108,7 @@ def _count(
         inputs[FAILURE] = blocks.count_input(cell.failures, priors)
     cell.shared_gain = rates[0] * inputs[SUCCESS] + rates[1] * inputs[FAILURE]
     cell.responses += 1
+    blocks.refresh_offset(cell)
 
 
 @kernel
@@ -135,7 +156,7 @@ def fold(
             if mode != PREDICT:
                 blocks.add_to_totals(learner, cell, -1.0)
                 cell.base[LEVEL] -= fall
-                cell.covariance[LEVEL, LEVEL] += rise
+                cell.variance[LEVEL] += rise
         course_inputs = (
             -1.0,
             success_input,
@@ -153,7 +174,8 @@ def fold(
         rest += widening
         variance = rested + widening + loading * loading * idle_rise
         # Doubt pulls a chance toward a half, and idleness must not flatter a weak learner.
-        out.probability = sigmoid(expected_logit(mean, variance if mean > 0.0 else rested))
+        logit = expected_logit(mean, variance if mean > 0.0 else rested)
+        out.probability = _link(course, logit, score, mode == LEARN_ALL)
         if mode == PREDICT:
             continue
 
@@ -185,8 +207,7 @@ def fold(
             _, cell_slope, cell_variance = blocks.offset(cell)
             covariance = ability_gain * (1.0 + cell_slope) + weight * cell_variance
             evidence = min(0.5 * covariance / (1.0 + variance / 4.0), 2.0 * covariance)
-            blocks.absorb(cell, weight, shift, inner * loading, inner)
-            blocks.loosen(cell, priors)
+            blocks.absorb(cell, weight, shift, inner * loading, inner, priors)
             rates = (
                 course.mean[SUCCESS] + skill.mean[SUCCESS],
                 course.mean[FAILURE] + skill.mean[FAILURE],

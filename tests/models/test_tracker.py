@@ -62,6 +62,15 @@ def test_one_at_a_time_equals_bulk_and_predicting_changes_nothing(model, log):
         assert rows.tobytes() == single.arrays()[name].tobytes()
 
 
+def test_a_long_replay_equals_short_ones():
+    simulation, bulk, log = trained(answers=70_000, learners=3_000)
+    piecewise = fresh(tags=simulation.tags())
+    for chunk in log.chunks(1_000):
+        piecewise.learn(chunk)
+    for name, rows in bulk.arrays().items():
+        assert rows.tobytes() == piecewise.arrays()[name].tobytes()
+
+
 @given(log=histories, item=st.integers(1, 6))
 def test_a_right_answer_never_leaves_ability_below_a_wrong_one(log, item):
     wrong, right = (

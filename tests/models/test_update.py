@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
-from models import estimates
+from models import blocks, estimates
 from models.log import Log
 from models.priors import OIRT, Priors
 from models.tracker import Tracker
-from models.variational import fit_answer
+from models.variational import fit_answer, sigmoid
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(80)
 
@@ -72,6 +72,8 @@ def test_oirt_predicts_by_the_papers_formula_with_weights_that_sum_to_one():
     tracker.learn(Log.of([1] * 4, [1, 1, 1, 2], [1, 1, 0, 1]))
     tracker.learners.rows["mean"][1], tracker.items.rows["mean"][3] = 0.5, 0.2
     tracker.cells.rows["base"][1:3] = [[0, 0.3, -0.1], [0, 0.4, 0.9]]
+    for cell in tracker.cells.used[1:]:
+        blocks.refresh_offset(cell)
     logit = 0.5 - 0.2 + (0.3 * 2 - 0.1 * 1) / 2 + (0.4 * 1) / 2
     assert tracker.predict(1, [3])[0] == pytest.approx(special.expit(logit))
 
@@ -85,3 +87,10 @@ def test_decay_mixes_the_posterior_with_the_first_prior():
     posterior, prior = after_one_answer(0.0), after_one_answer(0.3)
     assert prior["mean"] == pytest.approx(0.7 * posterior["mean"])
     assert prior["variance"] == pytest.approx(0.7 * posterior["variance"] + 0.3 * OIRT.ability)
+
+
+def test_the_tabled_sigmoid_is_accurate_and_rises():
+    logits = np.linspace(-29, 29, 20_001)
+    found = np.array([sigmoid(logit) for logit in logits])
+    assert found == pytest.approx(special.expit(logits), abs=1e-8)
+    assert (np.diff(found) >= 0).all()

@@ -1,0 +1,74 @@
+"""Import one log's train.csv, send its test.csv over HTTP, and SIGKILL the server half way."""
+
+import argparse
+import csv
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+
+from benchmarks.common import run_json, scratch_database
+from models import metrics
+from tests.support.service import Server, environment, summary
+from tests.support.stores import wait_for
+
+
+def send(server: Server, answers: list[dict[str, Any]], replies: list[Any]) -> None:
+    with suppress(httpx.TransportError):
+        for answer in answers[len(replies) :]:
+            replies.append(server.client.post("responses", json=answer).raise_for_status().json())
+
+
+def abilities(server: Server) -> dict[str, Any]:
+    learners = server.client.get("learners", params={"limit": 10_000}).json()["learners"]
+    return {learner["learner"]: learner["ability"] for learner in learners}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log", type=Path, help="a folder with train.csv, test.csv and items.csv")
+    parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
+    options = parser.parse_args()
+    with (options.log / "test.csv").open() as file:
+        answers = [{"id": f"test-{n}", **row} for n, row in enumerate(csv.DictReader(file))]
+    replies: list[Any] = []
+
+    with scratch_database(options.database) as url:
+        env, files = (
+            environment(url),
+            (options.log / "train.csv", "--items", options.log / "items.csv"),
+        )
+        imported = run_json("import", *files, "--course", "c", env=env)["imported"]
+        with Server(env) as server:
+            send(server, answers[: len(answers) // 2], replies)
+            before, half = abilities(server), len(replies)
+            sender = threading.Thread(target=send, args=(server, answers, replies))
+            sender.start()
+            wait_for(lambda: len(replies) > half + 200)
+            server.kill()
+            sender.join()
+            server.start()
+
+            stored = summary(server.client)["responses"] - imported
+            print(f"Killed with {len(replies)} answers acknowledged; {stored} are stored")
+            for start in range(0, len(replies), 10_000):
+                batch = {"responses": answers[: len(replies)][start : start + 10_000]}
+                results = server.client.post("responses/batch", json=batch).json()["results"]
+                assert results == [r | {"duplicate": True} for r in replies[start : start + 10_000]]
+            after = abilities(server)
+            for answer in answers[half : len(replies) + 1]:
+                before.pop(answer["learner"], None)
+            assert all(after[learner] == ability for learner, ability in before.items())
+            print(f"Each has its first reply, and {len(before)} learners' abilities are identical")
+            send(server, answers, replies)
+
+    score = np.array([float(answer["correct"]) for answer in answers])
+    found = metrics.scores(score, np.array([reply["probability"] for reply in replies]))
+    print(f"AUC {found.auc:.4f}, calibration error {found.calibration_error:.3f}, over HTTP")
+
+
+if __name__ == "__main__":
+    main()
