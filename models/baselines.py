@@ -8,6 +8,7 @@ from models.compiled import kernel
 from models.counting import earlier_sums, pair_keys
 from models.log import Array, Log
 from models.tracker import Tags
+from models.training_data import q_matrix
 from models.variational import sigmoid
 
 
@@ -34,14 +35,6 @@ def elo(train: Log, test: Log, tags: Tags) -> Array:
     chances = np.empty(len(log))
     _elo(log.columns(), len(train), learners, items, chances)
     return chances[len(train) :]
-
-
-def q_matrix(tags: Tags, items: int) -> sparse.csr_array:
-    """items x skills, with a 1 for each tag."""
-    rows = [item for item, skills in tags.items() for _ in skills]
-    columns = [skill for skills in tags.values() for skill in skills]
-    shape = (max([items, *tags]) + 1, max(columns, default=0) + 1)
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
 
 
 def _skill_counts(log: Log, tags: Tags, *values: Array) -> list[sparse.csr_array]:

@@ -10,7 +10,7 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_sources = sorted(Path(__file__).parent.glob("*.py"))
+_sources = sorted(Path(__file__).parent.rglob("*.py"))
 FOLD_VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _sources)).hexdigest()[:16]
 
 # Numba's cache misses changes to a callee in another file, so each version gets its own folder.
@@ -31,3 +31,9 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing, and so needs no reference counting."""
     return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that they run in SIMD lanes."""
+    options = _OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"reassoc"}}
+    return cast(Function, numba.njit(**options)(function))

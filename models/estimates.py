@@ -25,6 +25,7 @@ def abilities(tracker: Tracker, learners: ArrayLike) -> Array:
     numbers = np.asarray(learners, np.int64)
     found = np.empty(len(numbers), ESTIMATE)
     _abilities(tracker.learners.rows, numbers, found)
+    found["mean"] += tracker.origin
     return found
 
 
@@ -43,7 +44,9 @@ def skill_abilities(tracker: Tracker, cells: Array) -> Array:
     """Ability and mastery for each cell, as SKILL_ESTIMATE rows."""
     found = np.empty(len(cells), SKILL_ESTIMATE)
     typical = skill_difficulties(tracker, tracker.cells.rows["other"][cells])
+    typical["mean"] -= tracker.origin
     _skill_abilities(tracker.learners.rows, tracker.cells.rows, cells, typical, found)
+    found["mean"] += tracker.origin
     return found
 
 
@@ -51,7 +54,7 @@ def skill_difficulties(tracker: Tracker, skills: ArrayLike) -> Array:
     """The difficulty of each skill's typical item, as ESTIMATE rows."""
     rows, course = tracker.skills.rows[np.asarray(skills, np.int64)], tracker.course.rows[0]
     found = np.empty(len(rows), ESTIMATE)
-    found["mean"] = rows["mean"][:, DIFFICULTY] + course["mean"][DIFFICULTY]
+    found["mean"] = rows["mean"][:, DIFFICULTY] + course["mean"][DIFFICULTY] + tracker.origin
     found["sd"] = np.sqrt(rows["variance"][:, DIFFICULTY] + course["variance"][DIFFICULTY])
     return found
 
@@ -62,6 +65,7 @@ def difficulties(tracker: Tracker, items: ArrayLike) -> Array:
     found = np.empty(len(numbers), ESTIMATE)
     shared = tracker.items.rows, tracker.tags.rows, tracker.skills.rows, tracker.course.rows
     _difficulties(shared, numbers, found)
+    found["mean"] += tracker.origin
     # The scale's origin is the typical learner, so it is only as sure as learners are many.
     spread = tracker.priors.ability + tracker.priors.level
     found["sd"] = np.sqrt(found["sd"] ** 2 + spread / (tracker.learners.size + 2))

@@ -21,6 +21,7 @@ LEVEL, SUCCESS, FAILURE = range(3)  # a learner's block for one skill
 DIFFICULTY = 0  # shared terms have a difficulty in the place of the level
 REPEAT_SUCCESS, REPEAT_FAILURE = 3, 4  # the course's terms go on with these
 LINK_OFFSET, LINK_ABOVE, LINK_BELOW = 5, 6, 7
+BELIEFS = 9
 
 LEARNER = np.dtype(
     [
@@ -81,6 +82,8 @@ TRACE = np.dtype(
         ("variance", "f8"),
         ("overall_mean", "f8"),
         ("overall_variance", "f8"),
+        ("logit", "f4"),  # of the probability
+        ("beliefs", "f4", BELIEFS),  # before the answer, and without the time since the last one
     ]
 )
 

@@ -19,7 +19,8 @@ class Table:
 
     def reserve(self, extra: int) -> None:
         if self.size + extra > len(self.rows):
-            rows = np.zeros(2 * (self.size + extra), self.rows.dtype)  # unused pages cost nothing
+            capacity = 2 * (self.size + extra)  # unused pages cost nothing
+            rows = np.zeros((capacity, *self.rows.shape[1:]), self.rows.dtype)
             rows[: self.size].view(np.uint8)[:] = self.used.view(np.uint8)
             self.rows = rows
 

@@ -20,6 +20,7 @@ class Tracker:
     def __init__(self, priors: Priors = TRACKER, arrays: Mapping[str, Array] | None = None) -> None:
         """Start from the priors, except for the tables given in `arrays`."""
         self.priors = priors
+        self.origin = 0.0  # added to reported abilities and difficulties, to hold the scale still
         self._settings = priors.record()
         rows = blank_rows(priors)
         self._blank_skill = rows["skills"].copy()  # row 0 of this table learns, as UNTAGGED
@@ -36,10 +37,14 @@ class Tracker:
         """The whole state, as views."""
         return {name: table.used for name, table in vars(self).items() if isinstance(table, Table)}
 
+    def shared(self) -> dict[str, Array]:
+        """Views of the tables that hold nothing about any one learner."""
+        return {name: rows for name, rows in self.arrays().items() if name in _SHARED}
+
     def without_learners(self) -> "Tracker":
-        """A tracker that knows no learner and views this one's shared parameters."""
-        arrays = self.arrays()
-        return Tracker(self.priors, {name: arrays[name] for name in _SHARED})
+        tracker = Tracker(self.priors, self.shared())
+        tracker.origin = self.origin
+        return tracker
 
     def grow(self, learners: int = 0, items: int = 0, skills: int = 0) -> None:
         """Make room for the numbers up to these."""
@@ -78,7 +83,15 @@ class Tracker:
         for chunk, places in self._located(log):
             self.fold(chunk, places, mode, trace[done : done + len(chunk)], skill)
             done += len(chunk)
+        if self.origin:
+            trace["mean"] += self.origin
+            trace["overall_mean"] += self.origin
         return trace
+
+    def absorb(self, log: Log, *, frozen: bool = False) -> None:
+        """`learn`, without the memory that a long log's trace would take."""
+        for part in log.chunks(1 << 20):
+            self.learn(part, frozen=frozen)
 
     def predict(self, learner: int, items: Sequence[int], time: float = np.nan) -> Array:
         """The chance of a right answer on each item. Changes nothing."""

@@ -2,21 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from models.log import Array, Log
 from models.metrics import log_loss
 from models.priors import Priors
-from models.tracker import Tags, Tracker
+from models.splits import folds_of, sample_learners
+from models.tracker import Tags
+from models.version import Version
 
 _SHARES = {"decay", "form_decay"}  # must stay below 1
+_TUNED = (
+    *("ability", "level", "personal_rate", "form", "item", "skill_difficulty", "skill_rate"),
+    *("ability_drift", "level_drift", "decay", "form_decay"),
+)
+_TUNED_WITH_TIMES = ("forgetting_power", "forgetting_days")
+_LEAST_ANSWERS, _MOST_ANSWERS = 500, 400_000
 
 
 def held_out_loss(priors: Priors, tags: Tags, log: Log, is_held_out: Array) -> float:
-    tracker = Tracker(priors)
-    tracker.tag(tags)
-    tracker.learn(log[~is_held_out])
     held_out = log[is_held_out]
-    return log_loss(held_out.score, tracker.learn(held_out, frozen=True)["probability"])
+    return log_loss(held_out.score, Version(priors).predict(log[~is_held_out], held_out, tags))
 
 
 def search(
@@ -38,3 +46,16 @@ def search(
                     best, lowest = candidate, found
                     break
     return best
+
+
+def tune(start: Priors, tags: Tags, log: Log, draws: Array) -> Priors:
+    """A course's own priors. `draws` has a fixed number in [0, 1) for each learner."""
+    log = log[sample_learners(log, draws, _MOST_ANSWERS)]
+    is_held_out = folds_of(draws, 3)[log.learner] == 0
+    if min(is_held_out.sum(), (~is_held_out).sum()) < _LEAST_ANSWERS:
+        return start
+    names = _TUNED + (() if np.isnan(log.time).all() else _TUNED_WITH_TIMES)
+    # A step must win more than a few nats in all, or small courses would tune to their noise.
+    least_gain = max(2e-5, 2.0 / is_held_out.sum())
+    loss = partial(held_out_loss, tags=tags, log=log, is_held_out=is_held_out)
+    return search(loss, start, names, least_gain=least_gain)

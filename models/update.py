@@ -38,20 +38,21 @@ def _nudge(terms: Record, term: int, value: float, pull: float, shrink: float) -
 
 
 @kernel
-def _link(course: Record, logit: float, score: float, learn: bool) -> float:
-    """The chance for a logit, bent on each side of zero as the course's answers call for.
+def _link(course: Record, logit: float, score: float, learn: bool, out: Record) -> None:
+    """Report the chance for a logit, bent on each side of zero as the course's answers call for.
 
     Guessing, above all, keeps low chances from falling as fast as the sigmoid does.
     """
     side = LINK_ABOVE if logit > 0.0 else LINK_BELOW
-    chance = sigmoid(course.mean[LINK_OFFSET] + max(0.1, 1.0 + course.mean[side]) * logit)
+    bent = course.mean[LINK_OFFSET] + max(0.1, 1.0 + course.mean[side]) * logit
+    out.logit = bent
+    out.probability = chance = sigmoid(bent)
     if learn:
         precision = chance * (1.0 - chance)
         variance = course.variance[LINK_OFFSET] + course.variance[side] * logit * logit
         damping = 1.0 / (1.0 + precision * variance)
         _nudge(course, LINK_OFFSET, 1.0, (score - chance) * damping, precision * damping)
         _nudge(course, side, logit, (score - chance) * damping, precision * damping)
-    return chance
 
 
 @kernel
@@ -138,12 +139,17 @@ def fold(
         base = learner.form_base - item.mean
         loading = 1.0 + learner.form_slope
         rest = learner.form_variance + item.variance
-        widening = success_input = failure_input = 0.0
+        widening = fallen = success_input = failure_input = 0.0
+        personal_gain, personal_variance, difficulty = 0.0, 0.0, item.mean
         for k in range(item.tag_count):
             cell, skill = cells[cell_of[first + k]], skills[tags[item.first_tag + k]]
             fall, rise = blocks.forgetting(cell, learner.mean, now, priors)
             cell_base, cell_slope, cell_variance = blocks.offset(cell)
-            base += weight * (cell_base - fall - skill.mean[DIFFICULTY])
+            base += weight * (cell_base - skill.mean[DIFFICULTY])
+            fallen += weight * fall
+            difficulty += weight * skill.mean[DIFFICULTY]
+            personal_gain += weight * (cell_base + cell_slope * learner.mean)
+            personal_variance += weight * cell_variance
             loading += weight * cell_slope
             rest += weight * weight * (cell_variance + skill.variance[DIFFICULTY])
             widening += weight * weight * rise
@@ -169,13 +175,19 @@ def fold(
             rest += course_inputs[term] ** 2 * course.variance[term]
 
         idle_rise = blocks.forgotten_share(learner.time, now, priors) * priors.idle_drift
-        mean = base + loading * learner.mean
+        mean = base + loading * learner.mean - fallen
         rested = rest + loading * loading * learner.variance
+        form = learner.form_base + learner.form_slope * learner.mean
+        beliefs = out.beliefs
+        beliefs[0], beliefs[1], beliefs[2] = mean + fallen, rested, form
+        beliefs[3], beliefs[4] = learner.mean, learner.variance
+        beliefs[5], beliefs[6] = personal_gain, personal_variance
+        beliefs[7], beliefs[8] = difficulty + course.mean[DIFFICULTY], item.variance
         rest += widening
         variance = rested + widening + loading * loading * idle_rise
         # Doubt pulls a chance toward a half, and idleness must not flatter a weak learner.
         logit = expected_logit(mean, variance if mean > 0.0 else rested)
-        out.probability = _link(course, logit, score, mode == LEARN_ALL)
+        _link(course, logit, score, mode == LEARN_ALL, out)
         if mode == PREDICT:
             continue
 

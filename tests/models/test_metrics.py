@@ -6,6 +6,9 @@ from models import metrics
 from models.evaluation import PREDICTORS
 from models.log import Log
 from models.simulation import Population, Simulation
+from models.splits import learner_draws
+from models.training_data import TrainingData
+from tests.support.samples import QUICK
 
 
 def test_scores_match_scikit_learn_with_ties():
@@ -35,12 +38,13 @@ def test_every_model_learns_and_no_test_answer_reaches_its_own_or_another_learne
     simulation = Simulation(Population(learners=100, items=60), 0)
     log, tags = simulation.answers(6_000), simulation.tags()
     train, test = log[log.learner > 20], log[log.learner <= 20]
-    chances = PREDICTORS[name](train, test, tags)
+    data, settings = TrainingData(train, tags, 60, learner_draws(map(str, range(101)))), QUICK
+    chances = PREDICTORS[name](data, test, settings)
     assert metrics.auc(test.score, chances) > 0.58
 
     flipped, place = Log.join([test]), len(test) // 2
     flipped.score[place] = 1 - flipped.score[place]
     may_change = (test.learner == test.learner[place]) & (np.arange(len(test)) > place)
-    changed = PREDICTORS[name](train, flipped, tags) != chances
+    changed = PREDICTORS[name](data, flipped, settings) != chances
     assert changed[may_change].any()
     assert not changed[~may_change].any()

@@ -2,7 +2,12 @@
 
 from typing import Any
 
+from models.forecaster.settings import ForecasterSettings
+from models.graph.settings import GraphSettings
 from models.simulation import Population, Simulation
+from models.training_data import TrainingSettings
+
+QUICK = TrainingSettings(GraphSettings(max_steps=20), ForecasterSettings(epochs=5, folds=2))
 
 
 def responses(count: int, seed: int = 0, **population: Any) -> list[dict[str, Any]]:
@@ -24,3 +29,14 @@ def responses(count: int, seed: int = 0, **population: Any) -> list[dict[str, An
 def as_csv(answers: list[dict[str, Any]]) -> str:
     rows = (f"{a['learner']},{a['item']},{a['correct']:d},{a['skills'][0]}\n" for a in answers)
     return "learner,item,correct,skills\n" + "".join(rows)
+
+
+def streaky(count: int, seed: int = 0) -> list[dict[str, Any]]:
+    """Answers that often repeat the learner's last but one, which only a forecaster can see."""
+    answers, pasts = responses(count, seed, learners=80), dict[str, list[bool]]()
+    for place, answer in enumerate(answers):
+        past = pasts.setdefault(answer["learner"], [])
+        if len(past) > 1 and place % 5 < 3:
+            answer["correct"] = past[-2]
+        past.append(answer["correct"])
+    return answers

@@ -1,0 +1,1 @@
+"""The served probability: the tracker's logit plus a learned correction."""

@@ -1,0 +1,1 @@
+"""Item embeddings from the graph of who answered what."""

@@ -1,0 +1,80 @@
+"""One training run: tune the tracker, fit the forecaster, and judge both on held-out learners."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models import metrics, tuning
+from models.forecaster.fitting import fit_forecaster
+from models.forecaster.serving import Weights
+from models.graph.features import GraphFeatures
+from models.graph.gnn import FittedGraph, fit_graph
+from models.priors import TRACKER
+from models.splits import is_held_out
+from models.training_data import TrainingData, TrainingSettings
+from models.version import Version
+
+# Below these, a forecaster could win only by luck.
+_LEAST_HELD_OUT_LEARNERS, _LEAST_HELD_OUT_ANSWERS, _LEAST_LEARNERS = 3, 300, 15
+_MOST_HELD_OUT_ANSWERS = 200_000
+_MOST_GRAPH_ANSWERS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: Version  # the better of the tuned tracker and the forecaster
+    scores: dict[str, metrics.Scores]
+    is_better: bool  # than the version that was serving
+
+
+def train(
+    data: TrainingData,
+    settings: TrainingSettings,
+    serving: Version | None = None,
+    report: Callable[[str], None] = lambda _stage: None,
+) -> Outcome:
+    held = is_held_out(data.draws)[data.log.learner]
+    test = data.of(np.flatnonzero(held)).sample(_MOST_HELD_OUT_ANSWERS).log
+    data = data.of(np.flatnonzero(~held))
+    if not len(test):
+        return Outcome(Version(), {}, is_better=serving is None or serving == Version())
+
+    report("Tuning the tracker")
+    tracker = Version(tuning.tune(TRACKER, data.tags, data.log, data.draws))
+    shared, candidates = tracker.shared(data.tags, data.log), {"tracker": tracker}
+
+    def chances(weights: Weights | None) -> np.ndarray:
+        model = Version(tracker.priors, weights).start(shared)
+        return model.learn(test, frozen=True)["probability"]
+
+    if (
+        len(test) >= _LEAST_HELD_OUT_ANSWERS
+        and len(np.unique(test.learner)) >= _LEAST_HELD_OUT_LEARNERS
+        and np.count_nonzero(np.bincount(data.log.learner)) >= _LEAST_LEARNERS
+    ):
+        report("Fitting the graph network and the forecaster")
+        weights = fit_forecaster(
+            data, tracker.priors, settings, lambda each: metrics.log_loss(test.score, chances(each))
+        )
+        candidates["forecaster"] = Version(tracker.priors, weights)
+
+    scores = {
+        name: metrics.scores(test.score, chances(c.weights)) for name, c in candidates.items()
+    }
+    best = min(scores, key=lambda name: scores[name].log_loss)
+    if serving is None:
+        return Outcome(candidates[best], scores, is_better=True)
+    scores["serving"] = metrics.scores(test.score, serving.predict(data.log, test, data.tags))
+    return Outcome(candidates[best], scores, scores[best].log_loss <= scores["serving"].log_loss)
+
+
+def fit_curriculum_graph(
+    data: TrainingData, settings: TrainingSettings
+) -> tuple[FittedGraph, TrainingData]:
+    """The embeddings that users see. Given no curriculum label, they can test one."""
+    data = data.sample(_MOST_GRAPH_ANSWERS)
+    features = GraphFeatures(
+        data.features.learners, None, data.features.answers, data.features.answer_codes
+    )
+    return fit_graph(data.log, data.shape, features, settings.graph, settings.seed), data

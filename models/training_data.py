@@ -1,0 +1,71 @@
+"""What a training run is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import sparse
+
+from models.forecaster.settings import ForecasterSettings
+from models.graph.features import Encoded, GraphFeatures, encode
+from models.graph.settings import GraphSettings
+from models.log import Array, Log
+from models.splits import sample_learners
+from models.tracker import Tags
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    graph: GraphSettings = field(default_factory=GraphSettings)
+    forecaster: ForecasterSettings = field(default_factory=ForecasterSettings)
+    seed: int = 0
+    predict_from_attributes: bool = False  # lets learner and answer features reach predictions
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    log: Log  # in time order
+    tags: Tags
+    items: int  # the highest number
+    draws: Array  # by learner number
+    features: GraphFeatures = field(default_factory=GraphFeatures)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.draws), self.items + 1
+
+    def of(self, rows: Array) -> "TrainingData":
+        return replace(self, log=self.log[rows], features=self.features.of(rows))
+
+    def sample(self, most: int) -> "TrainingData":
+        return (
+            self if len(self.log) <= most else self.of(sample_learners(self.log, self.draws, most))
+        )
+
+
+def q_matrix(tags: Tags, items: int) -> sparse.csr_array:
+    """items x skills, with a 1 for each tag."""
+    rows = [item for item, skills in tags.items() for _ in skills]
+    columns = [skill for skills in tags.values() for skill in skills]
+    shape = (max([items, *tags]) + 1, max(columns, default=0) + 1)
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def encode_items(items: int, tags: Tags, domains: Mapping[int, str | None]) -> Encoded | None:
+    rows = [{"domain": domains.get(n), "skills": list(tags.get(n, ()))} for n in range(items + 1)]
+    return encode(rows)
+
+
+def skill_means(vectors: Array, is_known: Array, tagged: sparse.csr_array) -> Array:
+    """Each skill's mean vector over known items. Row 0, and a skill with none, get that of all."""
+    members = tagged[np.flatnonzero(is_known)].T
+    counts, overall = members.sum(1)[:, None], vectors[is_known].mean(0)
+    means = members @ vectors[is_known] / np.maximum(counts, 1)
+    return np.where(counts > 0, means, overall).astype(np.float32)
+
+
+def fill_from_skills(vectors: Array, is_known: Array, tagged: sparse.csr_array) -> Array:
+    """The same vectors, with each unknown item given the mean of its skills'."""
+    skills, counts = skill_means(vectors, is_known, tagged), tagged.sum(1)[:, None]
+    borrowed = np.where(counts > 0, tagged @ skills / np.maximum(counts, 1), skills[0])
+    return np.where(is_known[:, None], vectors, borrowed).astype(np.float32)

@@ -1,0 +1,45 @@
+"""What training produces and a server runs. It holds nothing about any one learner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.forecaster.serving import Forecaster, Weights
+from models.log import Array, Log
+from models.priors import TRACKER, Priors
+from models.tracker import Tags, Tracker
+
+
+@dataclass(frozen=True)
+class Version:
+    priors: Priors = TRACKER
+    weights: Weights | None = None
+
+    @property
+    def kind(self) -> str:
+        return "tracker" if self.weights is None else "forecaster"
+
+    def start(self, arrays: Mapping[str, Array] | None = None) -> Tracker:
+        if self.weights is None:
+            return Tracker(self.priors, arrays)
+        return Forecaster(self.priors, self.weights, arrays)
+
+    def shared(self, tags: Tags, log: Log) -> dict[str, Array]:
+        """What the learners in `log` teach about items, skills and rates."""
+        tracker = Tracker(self.priors)
+        tracker.tag(tags)
+        tracker.absorb(log)
+        return tracker.shared()
+
+    def fit(self, tags: Tags, log: Log) -> Tracker:
+        """Two passes, so that the first learners too are measured against well-known items."""
+        model = self.start(self.shared(tags, log))
+        model.absorb(log, frozen=True)
+        return model
+
+    def predict(self, train: Log, test: Log, tags: Tags) -> Array:
+        """Each test answer's chance, from its learner's past, with shared parameters frozen."""
+        model = self.start(self.shared(tags, train))
+        model.absorb(train[np.isin(train.learner, test.learner)], frozen=True)
+        return model.learn(test, frozen=True)["probability"]
