@@ -1,6 +1,7 @@
 """Settings, read from THETATRACK_* environment variables."""
 
 from pathlib import Path
+from typing import Any, Literal
 
 import platformdirs
 from pydantic import Field, SecretStr
@@ -17,3 +18,12 @@ class Settings(BaseSettings):
     database_url: str = Field(default_factory=_default_database, repr=False)
     api_key: SecretStr | None = None
     snapshot_after: int = Field(50_000, ge=1)
+
+    train_after_answers: int = Field(2_000, ge=1)
+    train_after_growth: float = Field(0.2, ge=0)
+    train_every_hours: float = Field(24, gt=0)
+    train_rest_seconds: float = Field(60, ge=0)
+    train_threads: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=1 << 31)
+    graph: dict[str, Any] | Literal["default", "paper"] = "default"
+    predict_from_attributes: bool = False

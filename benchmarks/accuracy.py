@@ -5,7 +5,9 @@ from benchmarks.common import header, log_folders, parser_with_data, row, run_js
 
 def main() -> None:
     parser = parser_with_data(__doc__)
-    parser.add_argument("--models", nargs="+", default=["elo", "pfa", "best-lr", "oirt", "tracker"])
+    parser.add_argument(
+        "--models", nargs="+", default=["elo", "pfa", "best-lr", "oirt", "tracker", "forecaster"]
+    )
     options = parser.parse_args()
     header("Log", *options.models)
     for folder in log_folders(options.data):

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from benchmarks.common import run_json, scratch_database
+from benchmarks.common import run_json, scratch_database, seconds
 from models import metrics
 from tests.support.service import Server, environment, summary
 from tests.support.stores import wait_for
@@ -31,6 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("log", type=Path, help="a folder with train.csv, test.csv and items.csv")
     parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
+    parser.add_argument("--train", action="store_true", help="run `train` while serving, first")
     options = parser.parse_args()
     with (options.log / "test.csv").open() as file:
         answers = [{"id": f"test-{n}", **row} for n, row in enumerate(csv.DictReader(file))]
@@ -42,7 +43,15 @@ def main() -> None:
             (options.log / "train.csv", "--items", options.log / "items.csv"),
         )
         imported = run_json("import", *files, "--course", "c", env=env)["imported"]
-        with Server(env) as server:
+        with Server(env, "--no-worker") as server:
+            if options.train:
+                before = abilities(server)
+                took = seconds(lambda: run_json("train", "--course", "c", env=env))
+                moved = [
+                    now["mean"] - before[key]["mean"] for key, now in abilities(server).items()
+                ]
+                print(f"Trained {summary(server.client)['model']} in {took:.0f} s", end="; ")
+                print(f"abilities moved by {np.mean(moved):.3f} (sd {np.std(moved):.3f})")
             send(server, answers[: len(answers) // 2], replies)
             before, half = abilities(server), len(replies)
             sender = threading.Thread(target=send, args=(server, answers, replies))

@@ -2,12 +2,20 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import vowpalwabbit
+from river import linear_model
 
 from benchmarks.common import header, log_folders, parser_with_data, read_train, row, seconds
+from models.forecaster.fitting import fit_forecaster
+from models.forecaster.settings import ForecasterSettings
+from models.graph.settings import GraphSettings
 from models.log import Log
+from models.priors import TRACKER
 from models.tracker import Tags, Tracker
+from models.training_data import TrainingSettings
+from models.version import Version
 
 _VOWPAL = "--loss_function logistic --link logistic -q us --quiet"
 
@@ -40,17 +48,46 @@ def replay(model: Tracker, log: Log, tags: Tags) -> float:
     return seconds(lambda: model.learn(log))
 
 
+def vowpal_from_python(lines: list[str]) -> float:
+    workspace = vowpalwabbit.Workspace(_VOWPAL)
+
+    def run() -> None:
+        for line in lines:
+            workspace.learn(line)  # predicts, then learns
+
+    return seconds(run, 2)
+
+
+def river(log: Log, tags: Tags) -> float:
+    rows = [
+        ({f"u{learner}": 1, f"i{item}": 1} | {f"s{k}": 1 for k in tags.get(item, ())}, score > 0)
+        for learner, item, score, _ in zip(*(c.tolist() for c in log.columns()), strict=True)
+    ]
+    model: Any = linear_model.LogisticRegression()
+
+    def run() -> None:
+        for features, right in rows:
+            model.predict_proba_one(features)
+            model.learn_one(features, right)
+
+    return seconds(run, 2)
+
+
 def main() -> None:
-    header("Log", "Vowpal Wabbit, native", "tracker", "Ratio")
+    header("Log", "VW native", "tracker", "Ratio", "VW from Python", "River", "forecaster", "Ratio")
     for folder in log_folders(parser_with_data(__doc__).parse_args().data):
         dataset, log = read_train(folder)
-        native = vowpal_native(vowpal_lines(log, dataset.tags))
-        tracker = min(replay(Tracker(), log, dataset.tags) for _ in range(4))
-        row(
-            folder.name,
-            *(f"{len(log) / t:,.0f}" for t in (native, tracker)),
-            f"{native / tracker:.1f}",
+        tags, lines = dataset.tags, vowpal_lines(log, dataset.tags)
+        brief = TrainingSettings(GraphSettings(max_steps=10), ForecasterSettings(epochs=1))
+        weights = fit_forecaster(dataset.training_data(log), TRACKER, brief, lambda _: 0.0)
+        native, python = vowpal_native(lines), (vowpal_from_python(lines), river(log, tags))
+        tracker, forecaster = (
+            min(replay(version.start(), log, tags) for _ in range(4))
+            for version in (Version(), Version(weights=weights))
         )
+        rates = [f"{len(log) / time:,.0f}" for time in (native, tracker, *python, forecaster)]
+        ratios = f"{native / tracker:.1f}", f"{min(python) / forecaster:.1f}"
+        row(folder.name, *rates[:2], ratios[0], *rates[2:], ratios[1])
 
 
 if __name__ == "__main__":

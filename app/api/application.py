@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from app.api import problems
 from app.api.access import Keyring
 from app.api.gateway import Gateway
-from app.api.routes import courses, health, items, learners, responses
+from app.api.routes import courses, health, items, learners, responses, training
 from app.settings import Settings
 from app.tracking.hub import Hub
 from app.tracking.warmup import compile_kernels
@@ -45,7 +45,7 @@ def create_app(hub: Hub, settings: Settings) -> FastAPI:
     )
     app.state.hub, app.state.keyring = hub, Keyring(hub, settings)
     problems.install(app)
-    for module in (responses, courses, learners, items, health):
+    for module in (responses, courses, learners, items, training, health):
         app.include_router(module.router)
     app.add_middleware(Gateway)
     return app

@@ -138,7 +138,7 @@ class Item(BaseModel):
 
 
 class ItemDetail(Item):
-    embedding: list[float] | None
+    embedding: list[float] | None = Field(description="Null until the course is trained.")
 
 
 class ItemPage(Page):

@@ -6,10 +6,12 @@ import numpy as np
 
 from app.errors import InvalidError
 from app.ingest.answers import read_answers
-from app.ingest.descriptions import read_items
+from app.ingest.descriptions import read_items, read_learners
 from app.records import ItemDescription
-from models.evaluation import learner_draws
+from models.graph.features import GraphFeatures, encode
 from models.log import Log
+from models.splits import learner_draws
+from models.training_data import TrainingData, encode_items
 
 
 def _number(numbers: dict[str, int], label: str) -> int:
@@ -19,11 +21,12 @@ def _number(numbers: dict[str, int], label: str) -> int:
 class Dataset:
     """Gives the same id the same number in every file that it reads."""
 
-    def __init__(self, items: Path | None = None) -> None:
+    def __init__(self, items: Path | None = None, learners: Path | None = None) -> None:
         self.learners: dict[str, int] = {}
         self.items: dict[str, int] = {}
         self.skills: dict[str, int] = {}
         self.tags: dict[int, list[int]] = {}
+        self._profiles = read_learners(learners) if learners else []
         self.descriptions: list[ItemDescription] = read_items(items) if items else []
         for item in self.descriptions:
             self._tag(_number(self.items, item.item), item.skills or [])
@@ -42,6 +45,16 @@ class Dataset:
         for number, skills in dict.fromkeys(zip(item.tolist(), file.skills, strict=True)):
             self._tag(number, list(lists[skills]))
         return Log.of(learners[np.asarray(file.learner)], item, file.score, file.seconds())
+
+    def training_data(self, log: Log) -> TrainingData:
+        domains = {self.items[item.item]: item.domain for item in self.descriptions}
+        profiles = {profile.learner: profile.features for profile in self._profiles}
+        features = GraphFeatures(
+            learners=encode([None, *map(profiles.get, self.learners)]),
+            items=encode_items(len(self.items), self.tags, domains),
+        )
+        draws = learner_draws([None, *self.learners])
+        return TrainingData(log[log.time_order()], self.tags, len(self.items), draws, features)
 
     def split(self, log: Log) -> tuple[Log, Log]:
         """Train and test, with a fifth of the learners, chosen by a hash of the id, in test."""

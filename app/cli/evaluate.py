@@ -5,13 +5,14 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from app.cli.common import show, tell
+from app.cli.common import load_settings, show, tell
 from app.cli.dataset import Dataset
 from app.errors import InvalidError
 from app.spreadsheet import as_text
 from models import metrics
-from models.evaluation import PREDICTORS, predict_in_time_order
+from models.evaluation import PREDICTORS, predict
 from models.log import Array, Log
+from workers.settings import training_settings
 
 
 def _write_predictions(path: Path, dataset: Dataset, test: Log, chances: Array) -> None:
@@ -27,11 +28,14 @@ def _write_predictions(path: Path, dataset: Dataset, test: Log, chances: Array) 
 def run(options: Namespace) -> None:
     if options.model not in PREDICTORS:
         raise InvalidError(f"--model is {options.model!r}; use one of {', '.join(PREDICTORS)}")
-    dataset = Dataset(options.items)
+    settings = load_settings(**({} if options.seed is None else {"seed": options.seed}))
+    dataset = Dataset(options.items, options.learners)
     train = dataset.read(options.file)
     train, test = (train, dataset.read(options.test)) if options.test else dataset.split(train)
     tell(f"Fitting {options.model} on {len(train):,} answers, to predict {len(test):,}")
-    chances = predict_in_time_order(PREDICTORS[options.model], train, test, dataset.tags)
+    chances = predict(
+        options.model, dataset.training_data(train), test, training_settings(settings)
+    )
     if options.predictions:
         _write_predictions(options.predictions, dataset, test, chances)
     scores = metrics.scores(test.score, chances)

@@ -40,7 +40,14 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     command("demo", "demo:run", "Serve a simulated school that keeps answering.", "address")
-    command("serve", "serve:run", "Serve the API.", "address")
+    serve = command("serve", "serve:run", "Serve the API, with a worker beside it.", "address")
+    serve.add_argument("--no-worker", action="store_true")
+    command("worker", "training:worker", "Retrain courses as they grow.")
+    command("train", "training:train", "Train a course now.", "course", "json")
+    command("versions", "training:versions", "List a course's model versions.", "course", "json")
+    rollback = command("rollback", "training:rollback", "Serve and pin a version.", "course")
+    rollback.add_argument("version", type=int)
+    command("unpin", "training:unpin", "Let better versions be served again.", "course")
     command(
         "import", "importing:run", "Add a file of answers to a course.", "file", "course", "json"
     )
@@ -50,8 +57,11 @@ def _parser() -> argparse.ArgumentParser:
         "--test", type=Path, metavar="FILE", help="default: a fifth of the learners"
     )
     evaluate.add_argument(
-        "--model", default="tracker", help="oirt, tracker (the default), elo, pfa or best-lr"
+        "--model",
+        default="tracker",
+        help="oirt, tracker (default), forecaster, elo, pfa or best-lr",
     )
+    evaluate.add_argument("--seed", type=int, help="default: 0")
     evaluate.add_argument("--predictions", type=Path, metavar="OUT.csv", help="write each chance")
     return parser
 

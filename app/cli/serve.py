@@ -2,6 +2,7 @@
 
 import socket
 from argparse import Namespace
+from contextlib import nullcontext
 
 import uvicorn
 from fastapi import FastAPI
@@ -12,6 +13,7 @@ from app.errors import InvalidError
 from app.store import keys
 from app.store.migrate import open_database
 from app.tracking.hub import Hub
+from workers import children
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -41,4 +43,5 @@ def run(options: Namespace) -> None:
     if secret:
         print(f"Admin key, shown only this once: {secret}", flush=True)
     tell(f"Serving on {url} (reference: {url}/docs)")
-    server_for(create_app(Hub(database, settings), settings)).run([listener])
+    with nullcontext() if options.no_worker else children.supervised("workers.worker"):
+        server_for(create_app(Hub(database, settings), settings)).run([listener])

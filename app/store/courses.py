@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from app import clock
+from app.errors import NotFoundError
 from app.store import dialects
 from app.store.tables import courses
 
@@ -17,6 +19,8 @@ class Head(NamedTuple):
     head: int
     stamp: int
     responses: int
+    epoch: int
+    pinned: bool
 
 
 _HEAD = sa.select(*courses.c[Head._fields]).where(courses.c.name == sa.bindparam("name"))
@@ -29,14 +33,21 @@ def head(connection: sa.Connection, name: str, *, lock: bool = False) -> Head | 
     return None if row is None else Head(*row)
 
 
+def require(connection: sa.Connection, name: str, *, lock: bool = False) -> Head:
+    if (found := head(connection, name, lock=lock)) is None:
+        raise NotFoundError("course", name)
+    return found
+
+
 def create(connection: sa.Connection, name: str) -> None:
-    row = {"name": name, "uid": secrets.token_hex(8), "head": 0, "stamp": 0, "responses": 0}
+    row = {"name": name, "uid": secrets.token_hex(8), "created": clock.now(), "pinned": False}
+    row |= dict.fromkeys(("head", "stamp", "responses", "epoch"), 0)
     connection.execute(dialects.upsert(connection, courses).on_conflict_do_nothing(), row)
 
 
 def advance(connection: sa.Connection, to: Head) -> None:
     moved = {"course": to.id, "head": to.head, "stamp": to.stamp, "responses": to.responses}
-    connection.execute(_ADVANCE, moved)
+    connection.execute(_ADVANCE, moved | {"epoch": to.epoch, "pinned": to.pinned})
 
 
 def listing(connection: sa.Connection) -> list[tuple[str, int]]:

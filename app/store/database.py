@@ -15,6 +15,7 @@ from app.errors import InvalidError, UnavailableError
 
 POOL_SIZE = 16
 _LOCK_SECONDS = 30
+_LOCK_SPACE = 0x7474  # keeps our advisory locks apart from other programs'
 
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
@@ -100,6 +101,23 @@ class Database:
         begin = "BEGIN IMMEDIATE" if self.path else _POSTGRES_WRITE
         with self.turn_to_write(), self.connect(begin) as connection:
             yield connection
+
+    @contextmanager
+    def try_lock(self, number: int) -> Iterator[bool]:
+        """Whether this process got the lock. It is freed at once if the process dies."""
+        if self.path:
+            with ExitStack() as stack:
+                try:
+                    stack.enter_context(filelock.FileLock(f"{self.path.resolve()}-lock{number}", 0))
+                    is_held = True
+                except filelock.Timeout:
+                    is_held = False
+                yield is_held
+            return
+        # Held by a transaction and not by the session, so that it works behind a pooler too.
+        begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"
+        with self.connect(begin) as connection:
+            yield bool(connection.scalar(sa.func.pg_try_advisory_xact_lock(_LOCK_SPACE, number)))
 
     @contextmanager
     def turn_to_write(self) -> Iterator[None]:

@@ -58,6 +58,7 @@ _FOLD_TIME = sa.case(
 )
 _FOLDED = sa.select(*responses.c["sequence", "learner", "item", "score"], _FOLD_TIME)
 _FOLDED_ROW = np.dtype("i8, i4, i4, f8, i8")
+SERVED = np.dtype([("received", "i8"), ("learner", "i4"), ("score", "f8"), ("probability", "f8")])
 _STORED = sa.select(*responses.c[StoredAnswer._fields])
 
 
@@ -127,6 +128,21 @@ def answers_of(
 def events_between(connection: sa.Connection, course: int, after: int, upto: int) -> list[Event]:
     query = sa.select(*events.c[Event._fields]).where(_span(events, course, after, upto))
     return [Event(*row) for row in connection.execute(query.order_by(events.c.sequence))]
+
+
+def served(connection: sa.Connection, course: int, after: int, upto: int) -> Array:
+    """SERVED rows for the answers that were sent live, and so got a prediction at the time."""
+    query = sa.select(*responses.c[SERVED.names or ()]).where(responses.c.live)
+    rows = connection.execute(query.where(_span(responses, course, after, upto))).all()
+    return np.fromiter(map(tuple, rows), SERVED, len(rows))
+
+
+def features_upto(connection: sa.Connection, course: int, upto: int) -> Iterator[tuple[int, str]]:
+    """The sequence number and features, as JSON, of each answer that has some."""
+    query = sa.select(responses.c.sequence, responses.c.features)
+    query = query.where(responses.c.features.is_not(None))
+    for after, end in pages(0, upto):
+        yield from connection.execute(query.where(_span(responses, course, after, end)))
 
 
 def stamp_at(connection: sa.Connection, course: int, sequence: int) -> int | None:

@@ -83,3 +83,11 @@ def groups_of(
 def members(connection: sa.Connection, course: int, group: str) -> list[int]:
     chosen = (memberships.c.course == course) & (memberships.c.name == group)
     return sorted(connection.scalars(sa.select(memberships.c.learner).where(chosen)))
+
+
+def by_group(connection: sa.Connection, course: int) -> dict[str, list[int]]:
+    query = sa.select(memberships.c.name, memberships.c.learner)
+    found = defaultdict(list)
+    for name, learner in sorted(connection.execute(query.where(memberships.c.course == course))):
+        found[name].append(learner)
+    return found

@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
+from app import clock
 from app.store import dialects
 from app.store.database import Database
 from app.store.tables import snapshot_parts, snapshots
@@ -20,6 +21,7 @@ from models.log import Array
 
 logger = logging.getLogger(__name__)
 
+_UPLOAD_TIME = 3_600 * clock.SECOND
 _PART_BYTES = 4 << 20  # each in a transaction of its own, so that answers get in between
 
 
@@ -37,7 +39,7 @@ def pack(arrays: Mapping[str, Any]) -> IO[bytes]:
 
 
 def upload(database: Database, course: int, file: IO[bytes]) -> Upload:
-    token, digest, count = secrets.token_hex(8), hashlib.sha256(), 0
+    token, digest, count = f"{clock.now():016x}{secrets.token_hex(4)}", hashlib.sha256(), 0
     with file:
         while data := file.read(_PART_BYTES):
             digest.update(data)
@@ -53,15 +55,19 @@ def _parts(course: int, token: str) -> sa.ColumnElement[bool]:
 
 
 def publish(connection: sa.Connection, course: int, new: Upload, sequence: int, tag: str) -> None:
-    """Make an upload the course's only snapshot. The caller holds the course's lock."""
+    """Make an upload the course's snapshot. The caller holds the course's lock."""
+    old = connection.execute(sa.select(snapshots).where(snapshots.c.course == course)).first()
+    unwanted = snapshot_parts.c.token != new.token
+    if old is None or old.tag == tag:  # spare uploads under way, which may start a new version
+        abandoned = snapshot_parts.c.token < f"{clock.now() - _UPLOAD_TIME:016x}"
+        unwanted &= abandoned | (snapshot_parts.c.token == (old.token if old else ""))
+    connection.execute(snapshot_parts.delete().where(snapshot_parts.c.course == course, unwanted))
     if connection.scalar(sa.select(sa.func.count()).where(_parts(course, new.token))) != new.parts:
-        discard(connection, course, new)  # another process published first, and swept it away
+        discard(connection, course, new)  # another process swept part of it away
         return
     row = {"token": new.token, "checksum": new.checksum, "sequence": sequence, "tag": tag}
     insert = dialects.upsert(connection, snapshots).values(course=course, **row)
     connection.execute(insert.on_conflict_do_update(index_elements=["course"], set_=row))
-    others = (snapshot_parts.c.course == course) & (snapshot_parts.c.token != new.token)
-    connection.execute(snapshot_parts.delete().where(others))
 
 
 def discard(connection: sa.Connection, course: int, unwanted: Upload) -> None:

@@ -52,6 +52,9 @@ courses = Table(
     _required("head", BigInteger),  # the last sequence number taken
     _required("stamp", BigInteger),  # when it was taken, to tell apart two logs of one length
     _required("responses", BigInteger),
+    _required("epoch", BigInteger),  # the event that started the serving version, or 0
+    _required("pinned", Boolean),  # by a rollback
+    _required("created", BigInteger),
     sqlite_autoincrement=True,
 )
 
@@ -115,6 +118,41 @@ snapshot_parts = _course_table(
     _required("token", Text),
     _required("part", Integer),
     _required("data", LargeBinary),
+)
+
+versions = _course_table(
+    "versions",
+    ["number"],
+    _required("number", Integer),
+    _required("name", Text),
+    _required("created", BigInteger),
+    _required("cutoff", BigInteger),  # the last sequence number that it was trained on
+    _required("responses", BigInteger),
+    _required("priors", _Json),
+    _required("scores", _Json),
+    _required("promoted", Boolean),
+    Column("weights", LargeBinary),  # npz; null for a tracker, and once pruned
+)
+
+# From the newest version, whether or not it is served.
+embeddings = _course_table(
+    "embeddings",
+    ["kind", "number"],
+    _required("kind", Text),  # item or skill
+    _required("number", Integer),
+    _required("vector", LargeBinary),  # little-endian float32
+)
+
+runs = _course_table(
+    "runs",
+    ["number"],
+    _required("number", Integer),
+    _required("status", Text),
+    _required("requested", BigInteger),
+    Column("started", BigInteger),
+    Column("finished", BigInteger),
+    Column("version", Integer),
+    Column("error", Text),
 )
 
 keys = Table(

@@ -6,6 +6,7 @@ from app.store.log import Event
 from app.tracking.state import CourseState
 
 TAGS = "tags"  # payload: [[item, [skill, ...]], ...]
+VERSION = "version"  # payload: an Activation. A state cannot follow it, and is loaded anew
 DESCRIBED = "described"  # nothing for the model; it moves the head, so that others see new ids
 
 

@@ -1,19 +1,41 @@
 """Bringing a course's state up to its log."""
 
+from typing import NamedTuple
+
 import sqlalchemy as sa
 
-from app.store import log, snapshots
+from app.store import log, snapshots, versions
 from app.store.courses import Head
 from app.tracking import events
+from app.tracking.history import read_history
 from app.tracking.state import CourseState, snapshot_tag
-from models.tracker import Tracker
+
+
+class Activation(NamedTuple):
+    """A version's start: answers up to `cutoff` fold by time, and later ones by sequence."""
+
+    version: int = 0
+    cutoff: int = 0
+    origin: float = 0.0
+
+
+def activation(connection: sa.Connection, head: Head) -> Activation:
+    found = log.events_between(connection, head.id, head.epoch - 1, head.epoch)
+    return Activation(**found[0].payload) if found else Activation()
 
 
 def load(connection: sa.Connection, head: Head) -> CourseState:
     """Start from the snapshot, if there is a sound one, and replay the rest."""
-    sequence, arrays = snapshots.load(connection, head.id, snapshot_tag(head)) or (0, None)
-    state = CourseState(head._replace(head=sequence), Tracker(arrays=arrays))
-    state.snapshot_sequence = sequence
+    active = activation(connection, head)
+    name, version = versions.load(connection, head.id, active.version)
+    if saved := snapshots.load(connection, head.id, snapshot_tag(head)):
+        state = CourseState(head._replace(head=saved[0]), version.start(saved[1]), name, saved[0])
+    else:
+        past = read_history(connection, head.id, active.cutoff)
+        state = CourseState(
+            head._replace(head=active.cutoff), version.fit(past.tags, past.log), name
+        )
+    state.model.origin = active.origin
     catch_up(connection, state, head)
     return state
 

@@ -62,7 +62,7 @@ class Names:
 class CourseState:
     position: Head
     model: Tracker
-    model_name: str = "tracker-0"
+    model_name: str
     snapshot_sequence: int = 0
     learners: Names = field(default_factory=lambda: Names("learner", tables.learners))
     items: Names = field(default_factory=lambda: Names("item", tables.items))
@@ -88,4 +88,4 @@ class CourseState:
 
 def snapshot_tag(position: Head) -> str:
     """Everything but the log that a state depends on."""
-    return f"{position.uid}/{FOLD_VERSION}"
+    return f"{position.uid}/{position.epoch}/{FOLD_VERSION}"

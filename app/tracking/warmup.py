@@ -1,13 +1,14 @@
 """Loading every kernel at start, so that no request waits for the compiler."""
 
 from models import estimates
+from models.forecaster.serving import blank_weights
 from models.log import Log
-from models.tracker import Tracker
 from models.trajectory import trajectory
+from models.version import Version
 
 
 def compile_kernels() -> None:
-    tracker, log = Tracker(), Log.of([1], [1], [1.0])
+    tracker, log = Version(weights=blank_weights()).start(), Log.of([1], [1], [1.0])
     tracker.tag({1: [1]})
     tracker.learn(log)
     trajectory(tracker, log)

@@ -16,9 +16,20 @@ def upgrade() -> None:
         sa.Column("head", sa.BigInteger(), nullable=False),
         sa.Column("stamp", sa.BigInteger(), nullable=False),
         sa.Column("responses", sa.BigInteger(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("pinned", sa.Boolean(), nullable=False),
+        sa.Column("created", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "embeddings",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("course", "kind", "number"),
     )
     op.create_table(
         "events",
@@ -85,6 +96,18 @@ def upgrade() -> None:
     op.create_index("responses_by_id", "responses", ["course", "id"], unique=True)
     op.create_index("responses_by_learner", "responses", ["course", "learner", "sequence"])
     op.create_table(
+        "runs",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("requested", sa.BigInteger(), nullable=False),
+        sa.Column("started", sa.BigInteger()),
+        sa.Column("finished", sa.BigInteger()),
+        sa.Column("version", sa.Integer()),
+        sa.Column("error", sa.Text()),
+        sa.PrimaryKeyConstraint("course", "number"),
+    )
+    op.create_table(
         "skills",
         sa.Column("course", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -107,4 +130,18 @@ def upgrade() -> None:
         sa.Column("tag", sa.Text(), nullable=False),
         sa.Column("checksum", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("course"),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("created", sa.BigInteger(), nullable=False),
+        sa.Column("cutoff", sa.BigInteger(), nullable=False),
+        sa.Column("responses", sa.BigInteger(), nullable=False),
+        sa.Column("priors", sa.JSON(), nullable=False),
+        sa.Column("scores", sa.JSON(), nullable=False),
+        sa.Column("promoted", sa.Boolean(), nullable=False),
+        sa.Column("weights", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("course", "number"),
     )

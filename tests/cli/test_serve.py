@@ -18,7 +18,7 @@ def test_sigkill_loses_no_acknowledged_answer(database_url):
             for answer in part:
                 acknowledged[answer["id"]] = server.client.post("responses", json=answer).json()
 
-    with Server(environment(database_url, snapshot_after=100)) as server:
+    with Server(environment(database_url, snapshot_after=100), "--no-worker") as server:
         senders = [threading.Thread(target=send, args=(answers[n::4],)) for n in range(4)]
         for sender in senders:
             sender.start()

@@ -10,6 +10,7 @@ from app.api import schemas
 from app.api.access import guarded_router, hub
 from app.api.replies import reply
 from app.records import Label
+from app.store import versions
 from app.tracking import describing, views
 from app.tracking.state import CourseState
 
@@ -39,7 +40,9 @@ async def list_items(
 @router.get("/items/{item:id}", response_model=schemas.ItemDetail)
 async def read_item(request: Request, course: Label, item: Label) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
-        return {**views.items(connection, state, [state.items.require(item)])[0], "embedding": None}
+        number = state.items.require(item)
+        embedding = versions.embedding(connection, state.id, number, state.model.skills_of(number))
+        return {**views.items(connection, state, [number])[0], "embedding": embedding}
 
     return reply(await hub(request).query(course, view))
 

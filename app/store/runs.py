@@ -1,0 +1,107 @@
+"""Training runs: asked for, under way, or over. Writers hold the course's lock."""
+
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from app import clock
+from app.store.tables import courses, runs, versions
+
+QUEUED, RUNNING, FINISHED, FAILED = "queued", "running", "finished", "failed"
+_KEPT = 100
+
+
+class Run(NamedTuple):
+    number: int
+    status: str
+    requested: int
+    started: int | None = None
+    finished: int | None = None
+    version: int | None = None
+    error: str | None = None
+
+    def view(self) -> dict[str, Any]:
+        times = {
+            name: clock.to_datetime(getattr(self, name))
+            for name in ("requested", "started", "finished")
+        }
+        return {"run": self.number, "status": self.status, **times} | {
+            "version": self.version,
+            "error": self.error,
+        }
+
+
+class Standing(NamedTuple):
+    """What decides whether a course is due for training."""
+
+    id: int
+    name: str
+    responses: int
+    head: int
+    epoch: int
+    trained_responses: int
+    trained: int  # when the newest version was made, or else the course
+    unfinished_runs: int  # since the last one that finished
+
+
+def recent(connection: sa.Connection, course: int) -> list[Run]:
+    """Newest first."""
+    query = sa.select(*runs.c[Run._fields]).where(runs.c.course == course)
+    return [Run._make(row) for row in connection.execute(query.order_by(runs.c.number.desc()))]
+
+
+def request(connection: sa.Connection, course: int) -> Run:
+    """The queued run, which is new unless one was already waiting."""
+    earlier = recent(connection, course)
+    if earlier and earlier[0].status == QUEUED:
+        return earlier[0]
+    run = Run(earlier[0].number + 1 if earlier else 1, QUEUED, clock.now())
+    connection.execute(runs.insert(), {"course": course, **run._asdict()})
+    connection.execute(
+        runs.delete().where(runs.c.course == course, runs.c.number <= run.number - _KEPT)
+    )
+    return run
+
+
+def begin(connection: sa.Connection, course: int) -> int:
+    """Start a run. The caller holds the training lock, so any other running one has died."""
+    fail_running(connection, course)
+    number = request(connection, course).number
+    chosen = (runs.c.course == course) & (runs.c.number == number)
+    connection.execute(runs.update().where(chosen).values(status=RUNNING, started=clock.now()))
+    return number
+
+
+def _end(connection: sa.Connection, course: int, *conditions: Any, **values: Any) -> bool:
+    running = runs.update().where(runs.c.course == course, runs.c.status == RUNNING, *conditions)
+    return connection.execute(running.values(finished=clock.now(), **values)).rowcount > 0
+
+
+def fail_running(connection: sa.Connection, course: int) -> bool:
+    """Whether there was a dead run to report."""
+    return _end(connection, course, status=FAILED, error="the process stopped before it finished")
+
+
+def fail(connection: sa.Connection, course: int, number: int, error: str) -> None:
+    _end(connection, course, runs.c.number == number, status=FAILED, error=error)
+
+
+def finish(connection: sa.Connection, course: int, number: int, version: int) -> bool:
+    """False if another process has given this run up for dead."""
+    return _end(connection, course, runs.c.number == number, status=FINISHED, version=version)
+
+
+def standings(connection: sa.Connection) -> list[Standing]:
+    newest = sa.select(versions).where(versions.c.course == courses.c.id)
+    newest = newest.order_by(versions.c.number.desc()).limit(1)
+    of_course = runs.c.course == courses.c.id
+    last = sa.select(sa.func.coalesce(sa.func.max(runs.c.number), 0)).where(of_course)
+    query = sa.select(
+        *courses.c["id", "name", "responses", "head", "epoch"],
+        sa.func.coalesce(newest.with_only_columns(versions.c.responses).scalar_subquery(), 0),
+        sa.func.coalesce(
+            newest.with_only_columns(versions.c.created).scalar_subquery(), courses.c.created
+        ),
+        last.scalar_subquery() - last.where(runs.c.status == FINISHED).scalar_subquery(),
+    )
+    return [Standing._make(row) for row in connection.execute(query)]

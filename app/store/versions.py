@@ -1,0 +1,116 @@
+"""Model versions and item embeddings. Neither holds anything about any one learner."""
+
+import io
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from app import clock
+from app.errors import ConflictError, NotFoundError
+from app.store import dialects
+from app.store.courses import Head
+from app.store.tables import embeddings, versions
+from models.log import Array
+from models.priors import Priors
+from models.version import Version
+
+KEPT_WEIGHTS = 10  # forecasters to which a course can still roll back
+
+_LISTED = sa.select(*(column for column in versions.c if column.name not in ("course", "weights")))
+
+
+def load(connection: sa.Connection, course: int, number: int) -> tuple[str, Version]:
+    """A version and its name. Version 0 is the tracker with its default priors."""
+    if number == 0:
+        return "tracker-0", Version()
+    chosen = (versions.c.course == course) & (versions.c.number == number)
+    if (row := connection.execute(sa.select(versions).where(chosen)).first()) is None:
+        raise NotFoundError("version", number)
+    if row.name.startswith("tracker"):
+        return row.name, Version(Priors(**row.priors))
+    if row.weights is None:
+        raise ConflictError(f"{row.name} is too old; the last {KEPT_WEIGHTS} forecasters are kept")
+    with np.load(io.BytesIO(row.weights), allow_pickle=False) as archive:
+        return row.name, Version(Priors(**row.priors), dict(archive))
+
+
+def add(
+    connection: sa.Connection, trained_on: Head, version: Version, scores: Any, promoted: bool
+) -> int:
+    """Store the next version, and return its number. The caller holds the course's lock."""
+    number, weights = newest(connection, trained_on.id) + 1, io.BytesIO()
+    np.savez(weights, allow_pickle=False, **(version.weights or {}))
+    row = {
+        "course": trained_on.id,
+        "number": number,
+        "name": f"{version.kind}-{number}",
+        "created": clock.now(),
+        "cutoff": trained_on.head,
+        "responses": trained_on.responses,
+        "priors": asdict(version.priors),
+        "scores": scores,
+        "promoted": promoted,
+        "weights": weights.getvalue() if version.weights else None,
+    }
+    connection.execute(versions.insert(), row)
+    return number
+
+
+def prune(connection: sa.Connection, course: int, serving: int) -> None:
+    """Drop the weights of old forecasters, the ones never promoted first. Their scores stay."""
+    stored = (versions.c.course == course) & versions.c.weights.is_not(None)
+    order = versions.c.promoted.desc(), versions.c.number.desc()
+    kept = sa.select(versions.c.number).where(stored).order_by(*order).limit(KEPT_WEIGHTS)
+    old = versions.c.number.not_in([serving, *connection.scalars(kept)])
+    connection.execute(versions.update().where(stored, old).values(weights=None))
+
+
+def newest(connection: sa.Connection, course: int) -> int:
+    query = sa.select(sa.func.max(versions.c.number)).where(versions.c.course == course)
+    return connection.scalar(query) or 0
+
+
+def listing(connection: sa.Connection, course: int) -> list[dict[str, Any]]:
+    """Newest first."""
+    query = _LISTED.where(versions.c.course == course).order_by(versions.c.number.desc())
+    return [
+        {
+            "version": row.number,
+            "model": row.name,
+            "created": clock.to_datetime(row.created),
+            "responses": row.responses,
+            "cutoff": row.cutoff,
+            "promoted": row.promoted,
+            "scores": row.scores,
+            "priors": row.priors,
+        }
+        for row in connection.execute(query)
+    ]
+
+
+def replace_embeddings(
+    connection: sa.Connection, course: int, by_kind: Mapping[str, Array]
+) -> None:
+    """Row n of each matrix is for number n. A row of NaN is left out."""
+    connection.execute(embeddings.delete().where(embeddings.c.course == course))
+    rows = (
+        (course, kind, number, matrix[number].astype("<f4").tobytes())
+        for kind, matrix in by_kind.items()
+        for number in np.flatnonzero(~np.isnan(matrix[:, 0])).tolist()
+    )
+    dialects.append(connection, embeddings, ("course", "kind", "number", "vector"), rows)
+
+
+def embedding(
+    connection: sa.Connection, course: int, item: int, skills: Collection[int]
+) -> list[float] | None:
+    """The item's own, or else the mean of its skills', or else the mean of all (skill 0)."""
+    for kind, numbers in (("item", [item]), ("skill", skills), ("skill", [0])):
+        chosen = (embeddings.c.course == course) & (embeddings.c.kind == kind)
+        query = sa.select(embeddings.c.vector).where(chosen, embeddings.c.number.in_(numbers))
+        if vectors := [np.frombuffer(vector, "<f4") for vector in connection.scalars(query)]:
+            return np.mean(vectors, 0).tolist()
+    return None

@@ -1,0 +1,29 @@
+"""A course's whole log as of one sequence number, as a version is fitted on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.store import log
+from app.tracking import events
+from models.log import Array, Log
+
+
+class History(NamedTuple):
+    tags: dict[int, list[int]]
+    sequences: Array
+    log: Log  # in time order
+
+
+def read_history(connection: sa.Connection, course: int, cutoff: int) -> History:
+    tags: dict[int, list[int]] = {}
+    for event in log.events_between(connection, course, 0, cutoff):
+        if event.kind == events.TAGS:
+            tags.update(event.payload)
+    pages = [log.answers_between(connection, course, *span) for span in log.pages(0, cutoff)]
+    sequences = np.concatenate([np.empty(0, np.int64), *(numbers for numbers, _ in pages)])
+    answers = Log.join([part for _, part in pages])
+    del pages
+    order = answers.time_order()
+    return History(tags, sequences[order], answers[order])

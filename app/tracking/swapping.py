@@ -1,0 +1,109 @@
+"""Starting to serve a version.
+
+The log is replayed under the version away from any lock, and the result is uploaded as a snapshot.
+One event then switches the course over. Each server that meets it loads that snapshot and replays
+what came after, so no answer is missed or counted twice.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from app import clock
+from app.store import courses, log, snapshots, versions
+from app.store.courses import Head
+from app.store.database import Database
+from app.tracking import events, replay
+from app.tracking.history import History, read_history
+from app.tracking.replay import Activation
+from app.tracking.state import snapshot_tag
+from models import estimates
+from models.log import Array
+from models.tracker import Tracker
+from models.version import Version
+
+
+class Baseline(NamedTuple):
+    """A course as it stood at `head`."""
+
+    head: Head
+    history: History
+    labels: list[str | None]  # of the learners
+    abilities: Array  # as served, by learner number
+
+
+class Prepared(NamedTuple):
+    cutoff: int
+    origin: float
+    upload: snapshots.Upload
+
+
+def read_baseline(connection: sa.Connection, head: Head) -> Baseline:
+    state = replay.load(connection, head)
+    labels = state.learners.labels
+    abilities = estimates.abilities(state.model, range(len(labels)))["mean"]
+    del state  # the log needs its memory
+    return Baseline(head, read_history(connection, head.id, head.head), labels, abilities)
+
+
+def _origin(baseline: Baseline, model: Tracker) -> float:
+    """The shift that leaves the learners' mean ability where it was."""
+    active = np.flatnonzero(model.learners.used["responses"])
+    moved = baseline.abilities[active] - estimates.abilities(model, active)["mean"]
+    return float(moved.mean()) if len(active) else 0.0
+
+
+def prepare(database: Database, baseline: Baseline, version: Version) -> Prepared:
+    model = version.fit(baseline.history.tags, baseline.history.log)
+    upload = snapshots.upload(database, baseline.head.id, snapshots.pack(model.arrays()))
+    return Prepared(baseline.head.head, _origin(baseline, model), upload)
+
+
+def _append(connection: sa.Connection, head: Head, kind: str, payload: Any) -> Head:
+    head = head._replace(head=head.head + 1, stamp=clock.now())
+    log.append_events(connection, head.id, head.stamp, [log.Event(head.head, kind, payload)])
+    courses.advance(connection, head)
+    return head
+
+
+def activate(connection: sa.Connection, head: Head, number: int, prepared: Prepared) -> None:
+    """The caller holds the course's lock, and has checked `is_current`."""
+    payload = Activation(number, prepared.cutoff, prepared.origin)._asdict()
+    head = _append(connection, head._replace(epoch=head.head + 1), events.VERSION, payload)
+    snapshots.publish(connection, head.id, prepared.upload, prepared.cutoff, snapshot_tag(head))
+
+
+def is_current(baseline: Baseline, head: Head) -> bool:
+    return (head.uid, head.epoch) == (baseline.head.uid, baseline.head.epoch)
+
+
+def roll_back(database: Database, course: str, number: int) -> None:
+    """Replay today's log under an earlier version, serve it, and pin it."""
+    while True:
+        with database.read() as connection:
+            head = courses.require(connection, course)
+            _, version = versions.load(connection, head.id, number)
+            baseline = read_baseline(connection, head)
+        prepared = prepare(database, baseline, version)
+        with database.write() as connection:
+            head = courses.require(connection, course, lock=True)
+            if is_current(baseline, head):
+                activate(connection, head._replace(pinned=True), number, prepared)
+                return
+            snapshots.discard(connection, baseline.head.id, prepared.upload)
+
+
+def unpin(connection: sa.Connection, course: str) -> None:
+    head = courses.require(connection, course, lock=True)
+    _append(connection, head._replace(pinned=False), events.DESCRIBED, {})
+
+
+def describe_versions(connection: sa.Connection, course: str) -> dict[str, Any]:
+    head = courses.require(connection, course)
+    serving = replay.activation(connection, head).version
+    return {
+        "serving": serving,
+        "pinned": head.pinned,
+        "versions": versions.listing(connection, head.id),
+    }

@@ -1,0 +1,49 @@
+"""The worker as real processes."""
+
+import psutil
+
+from tests.support import samples
+from tests.support.service import Process, Server, environment, summary
+from tests.support.stores import wait_for
+
+
+def statuses(client):
+    return [run["status"] for run in client.get("runs").json()["runs"]]
+
+
+def test_two_workers_train_once_and_a_killed_run_is_reported_and_retried(client, database_url):
+    client.post("responses/batch", json={"responses": samples.responses(1_500)})
+    env = environment(database_url, train_after_answers=1_000, train_rest_seconds=0)
+    with Process(env, "worker"):
+        wait_for(lambda: statuses(client) == ["running"])
+    assert summary(client)["model"] == "tracker-0"
+    with Process(env, "worker"), Process(env, "worker"):
+        wait_for(lambda: "finished" in statuses(client), 120)
+    assert statuses(client) == ["finished", "failed"]
+    assert "stopped" in client.get("runs").json()["runs"][1]["error"]
+    assert len(client.get("versions").json()["versions"]) == 1
+
+
+def test_the_training_lock_has_one_holder(database):
+    with (
+        database.try_lock(1) as first,
+        database.try_lock(1) as second,
+        database.try_lock(2) as other,
+    ):
+        assert (first, second, other) == (True, False, True)
+    with database.try_lock(1) as again:
+        assert again
+
+
+def test_serve_has_a_worker_that_ends_with_it_and_never_loads_torch(tmp_path):
+    with Server(environment(f"sqlite:///{tmp_path}/t.db")) as server:
+        server.client.post("responses/batch", json={"responses": samples.streaky(6_000)})
+        server.client.post("runs")
+        wait_for(lambda: summary(server.client)["model"] == "forecaster-1", 180)
+        assert server.client.post("predictions", json={"learner": "l1", "items": ["i1"]}).is_success
+        process = psutil.Process(server.process.pid)
+        assert not any("torch" in mapped.path for mapped in process.memory_maps())
+        children = process.children(recursive=True)
+        assert children
+        process.kill()
+        wait_for(lambda: not any(c.is_running() and c.status() != "zombie" for c in children), 20)

@@ -1,0 +1,48 @@
+"""Which courses are due for training."""
+
+import sqlalchemy as sa
+
+from app import clock
+from app.settings import Settings
+from app.store import runs
+from app.store.runs import Standing
+
+_LONGEST_RETRY_SECONDS = 3_600
+
+
+def _is_waiting(connection: sa.Connection, course: Standing, now: int) -> bool:
+    """Whether a run is queued, or has died, or has failed long enough ago to try again."""
+    last = runs.recent(connection, course.id)[0]
+    if last.finished is None:
+        return True
+    wait = min(2 ** min(course.unfinished_runs, 20), _LONGEST_RETRY_SECONDS)
+    return now - last.finished >= wait * clock.SECOND
+
+
+def _has_grown(course: Standing, settings: Settings, now: int) -> bool:
+    age, new = (now - course.trained) / clock.SECOND, course.responses - course.trained_responses
+    if (
+        course.responses
+        and course.head > course.epoch
+        and age >= settings.train_every_hours * 3_600
+    ):
+        return True
+    enough = max(
+        settings.train_after_answers, settings.train_after_growth * course.trained_responses
+    )
+    return new >= enough and age >= settings.train_rest_seconds
+
+
+def due(connection: sa.Connection, settings: Settings) -> list[Standing]:
+    """Those with a run waiting come first, then the longest untrained."""
+    now = clock.now()
+    found = [
+        course
+        for course in runs.standings(connection)
+        if (
+            _is_waiting(connection, course, now)
+            if course.unfinished_runs
+            else _has_grown(course, settings, now)
+        )
+    ]
+    return sorted(found, key=lambda course: (not course.unfinished_runs, course.trained))
