@@ -13,6 +13,10 @@ class UnauthorizedError(ThetatrackError):
     status = 401
 
 
+class ForbiddenError(ThetatrackError):
+    status = 403
+
+
 class NotFoundError(ThetatrackError):
     status = 404
 
@@ -30,6 +34,10 @@ class TooLargeError(ThetatrackError):
 
 class InvalidError(ThetatrackError):
     status = 422
+
+
+class OverloadedError(ThetatrackError):
+    status = 429
 
 
 class UnavailableError(ThetatrackError):

@@ -12,10 +12,12 @@ from pydantic import (
     Field,
     StrictBool,
     StringConstraints,
+    ValidationError,
     model_validator,
 )
 
 from app import clock, limits
+from app.errors import InvalidError
 
 
 def _number_as_text(value: object) -> object:
@@ -70,7 +72,7 @@ class Answer(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """The first reply to an answer, which its retries get again."""
+    """The first reply to an answer, which its retries get again. Sequence 0: it was erased."""
 
     id: str
     sequence: int
@@ -139,6 +141,7 @@ class ItemDescription(Strict):
     subject: Id | None = None
     title: Text | None = None
     url: Text | None = None
+    retired: bool | None = Field(None, description="A retired item is never recommended.")
 
 
 class LearnerDescription(Strict):
@@ -148,6 +151,21 @@ class LearnerDescription(Strict):
     name: Text | None = None
     groups: Groups | None = Field(None, description="Replaces the learner's groups.")
     features: Features | None = None
+
+
+def describe(error: ValidationError) -> str:
+    found = field_errors(error.errors())
+    return "; ".join(f"{field}: {message}" if field else message for field, message in found)
+
+
+def parse_answer(text: bytes) -> Answer:
+    """One answer from its JSON, as streams carry it."""
+    if len(text) > limits.LINE_BYTES:
+        raise InvalidError(f"the answer is over the limit of {limits.LINE_BYTES >> 20} MiB")
+    try:
+        return Response.model_validate_json(text).answer()
+    except ValidationError as error:
+        raise InvalidError(describe(error)) from None
 
 
 def field_errors(errors: Sequence[Mapping[str, Any]], most: int = 10) -> list[tuple[str, str]]:

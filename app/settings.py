@@ -17,6 +17,11 @@ class Settings(BaseSettings):
 
     database_url: str = Field(default_factory=_default_database, repr=False)
     api_key: SecretStr | None = None
+    redis_url: str | None = Field(None, pattern="^(rediss?|unix)://", repr=False)
+    max_requests: int = Field(1_024, ge=1)
+    idle_seconds: float = Field(900, gt=0)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    heartbeat_file: Path | None = None
     snapshot_after: int = Field(50_000, ge=1)
 
     train_after_answers: int = Field(2_000, ge=1)

@@ -143,6 +143,15 @@ class Tracker:
         )
         return places
 
+    def recount(self, before: Array, after: Array) -> None:
+        """Correct the counts of answers, given the item of each as it was and as it is now."""
+        change = np.bincount(after, minlength=self.items.size)
+        change -= np.bincount(before, minlength=self.items.size)
+        self.items.used["responses"] += change
+        for item in np.flatnonzero(change).tolist():
+            counts, skills = self.skills.rows["responses"], self._tags_of(item)
+            counts[skills] = np.maximum(counts[skills] + change[item], 0)
+
     def forget(self, learners: Iterable[int]) -> None:
         """Return these learners to the prior."""
         is_forgotten = np.zeros(self.learners.size, bool)

@@ -7,8 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from app.cli.main import main
 from app.store.migrate import open_database
-from tests.support import stores
+from tests.support import samples, stores
 from tests.support.service import serving
+from workers import retraining
 
 settings.register_profile(
     "quick",
@@ -88,6 +89,14 @@ def command(capsys):
         return err if fails else orjson.loads(out) if "--json" in arguments else out
 
     return run
+
+
+@pytest.fixture
+def train(command, monkeypatch):
+    """Trains course `c` briefly, in this process."""
+    monkeypatch.setattr(retraining, "training_settings", lambda _: samples.QUICK)
+    monkeypatch.setattr(retraining, "yield_to_serving", lambda _: None)
+    return lambda **options: command("train", "--course", "c", "--json", **options)
 
 
 @pytest.fixture

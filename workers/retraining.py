@@ -9,9 +9,10 @@ from dataclasses import asdict
 
 import numpy as np
 
+from app import logs
 from app.errors import ConflictError, UnavailableError
 from app.settings import Settings
-from app.store import courses, runs, snapshots, versions
+from app.store import courses, runs, versions
 from app.store.database import Database
 from app.store.migrate import open_database
 from app.tracking import replay, swapping
@@ -69,9 +70,9 @@ def _train(
     # A version that stays is replayed too, which takes in late answers, retagging and corrections.
     report("Replaying the log")
     promote = outcome.is_better and not head.pinned
-    prepared = swapping.prepare(database, baseline, outcome.version if promote else serving)
+    replaying = swapping.preparing(database, baseline, outcome.version if promote else serving)
     scores = {model: asdict(found) for model, found in outcome.scores.items()}
-    with database.write() as connection:
+    with replaying as prepared, database.write() as connection:
         now = courses.require(connection, name, lock=True)
         is_current = swapping.is_current(baseline, now)  # not if it was rolled back meanwhile
         number = versions.add(connection, head, outcome.version, scores, promote and is_current)
@@ -82,7 +83,7 @@ def _train(
             swapping.activate(connection, now, number if promote else serving_number, prepared)
             versions.prune(connection, head.id, number if promote else serving_number)
         else:
-            snapshots.discard(connection, head.id, prepared.upload)
+            runs.request(connection, head.id)  # the rollback may not have taken in an erasure
     return number
 
 
@@ -114,4 +115,5 @@ def retrain_if_due(name: str) -> None:
 
 if __name__ == "__main__":
     children.follow_parent()
+    logs.configure(Settings())
     retrain_if_due(sys.argv[1])

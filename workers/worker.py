@@ -1,16 +1,21 @@
-"""The worker's loop. Each training run is a process of its own, which returns its memory."""
+"""The worker's loop. Training has a process of its own, and so never pauses the stream."""
 
+import asyncio
 import logging
 import signal
 import subprocess
-import threading
+import time
+from contextlib import suppress
 
+from app import logs
 from app.errors import UnavailableError
 from app.settings import Settings
 from app.store import runs
 from app.store.database import Database
 from app.store.migrate import open_database
+from app.tracking.hub import Hub
 from workers import children, schedule
+from workers.consumer import consume
 
 logger = logging.getLogger(__name__)
 
@@ -32,26 +37,46 @@ def _claim(database: Database, settings: Settings) -> str | None:
     return None
 
 
-def work(settings: Settings) -> None:
-    """Run until SIGTERM."""
-    stopping = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    database = open_database(settings.database_url)
+async def _keep_training(database: Database, settings: Settings, stopping: asyncio.Event) -> None:
     training: subprocess.Popen[bytes] | None = None
     try:
         while not stopping.is_set():
+            if settings.heartbeat_file:
+                settings.heartbeat_file.touch()
             try:
-                if training is None or training.poll() is not None:
-                    course = _claim(database, settings)
-                    training = (
-                        None if course is None else children.spawn("workers.retraining", course)
-                    )
+                is_free = training is None or training.poll() is not None
+                if is_free and (course := await asyncio.to_thread(_claim, database, settings)):
+                    training = children.spawn("workers.retraining", course)
             except UnavailableError as error:
                 logger.warning("%s; the worker will keep trying", error)
-            stopping.wait(_POLL_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), _POLL_SECONDS)
     finally:
         if training is not None:
             children.stop(training)
+
+
+async def _work(database: Database, settings: Settings) -> None:
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    async with Hub(database, settings) as hub, asyncio.TaskGroup() as tasks:
+        tasks.create_task(_keep_training(database, settings, stopping))
+        if hub.stream:
+            tasks.create_task(consume(hub, hub.stream, stopping))
+
+
+def work(settings: Settings) -> None:
+    """Run until SIGTERM, then finish the stream entries in hand."""
+    logs.configure(settings)
+    while True:
+        try:
+            database = open_database(settings.database_url)
+            break
+        except UnavailableError as error:
+            logger.warning("%s; the worker will keep trying", error)
+            time.sleep(_POLL_SECONDS)
+    logger.info("the worker is running")
+    asyncio.run(_work(database, settings))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Who may call a route. The key is checked before the body is read."""
 
+import base64
 import hmac
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,40 +12,70 @@ from starlette.types import Message
 
 from app import limits
 from app.api import gateway, problems  # noqa: F401 (gateway registers the `id` convertor)
-from app.errors import TooLargeError, UnauthorizedError
-from app.settings import Settings
+from app.errors import ForbiddenError, OverloadedError, TooLargeError, UnauthorizedError
 from app.store import keys
+from app.store.keys import ADMIN, Grant
 from app.tracking.batching import Batcher
 from app.tracking.hub import Hub
 
 
-class Keyring:
-    def __init__(self, hub: Hub, settings: Settings) -> None:
-        self._hub = hub
-        self._admin = keys.digest(settings.api_key.get_secret_value()) if settings.api_key else ""
+def allow(role: str, *, narrow: bool = False, any_size: bool = False) -> dict[str, Any]:
+    """A route's `openapi_extra`. A route with none is for admin keys.
+
+    With `narrow`, keys for a group or learner may call it, and the route checks their reach.
+    """
+    return {"x-role": role, "x-narrow": narrow, "x-any-size": any_size}
+
+
+def _secret(header: str) -> str:
+    scheme, _, credentials = header.partition(" ")
+    if scheme.lower() == "bearer" and credentials.strip():
+        return credentials.strip()
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(credentials).decode().partition(":")[2]
+    raise UnauthorizedError("send a key in the header Authorization: Bearer KEY")
+
+
+class Doorkeeper:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, key = hub, hub.settings.api_key
+        self._admin = keys.digest(key.get_secret_value()) if key else ""
         self._lookups = Batcher(self._look_up, hub.executor)
+        self.requests = self.subscribers = 0
 
-    def _look_up(self, digests: list[str]) -> list[bool]:
+    def _look_up(self, digests: list[str]) -> list[Grant | None]:
         with self._hub.database.connect() as connection:
-            stored = {digest: keys.is_stored(connection, digest) for digest in set(digests)}
-        return [stored[digest] for digest in digests]
+            found = {digest: keys.grant_for(connection, digest) for digest in set(digests)}
+        return [found[digest] for digest in digests]
 
-    async def check(self, header: str) -> None:
-        scheme, _, secret = header.partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise UnauthorizedError("send a key in the header Authorization: Bearer KEY")
-        digest = keys.digest(secret.strip())
-        if not hmac.compare_digest(digest, self._admin) and not await self._lookups.submit(digest):
-            raise UnauthorizedError("the key is not valid")
+    async def identify(self, request: Request) -> Grant:
+        """Stored keys are looked up each time, so that revoking one takes effect at once."""
+        digest = keys.digest(_secret(request.headers.get("authorization", "")))
+        if hmac.compare_digest(digest, self._admin):
+            return Grant(ADMIN)
+        grant: Grant | None = await self._lookups.submit(digest)
+        if grant is None:
+            raise UnauthorizedError("the key is unknown, expired or revoked")
+        return grant
 
 
-def _bounded(request: Request) -> Request:
+def _authorise(grant: Grant, rule: dict[str, Any], course: str | None) -> None:
+    if course is not None and not grant.covers(course):
+        raise ForbiddenError("this key is not for this course")
+    if not grant.includes(rule["x-role"]):
+        raise ForbiddenError(f"this needs a key with the role {rule['x-role']}")
+    if grant.is_narrow and not rule["x-narrow"]:
+        raise ForbiddenError("this needs a key for the whole course")
+
+
+def bounded(request: Request, most: int) -> Request:
     """The same request, but refusing a body past the limit, declared or not."""
     size = 0
 
     def check(length: int) -> None:
-        if length > limits.BODY_BYTES:
-            raise TooLargeError(f"the body is over the limit of {limits.BODY_BYTES >> 20} MiB")
+        if length > most:
+            raise TooLargeError(f"the body is over the limit of {most >> 20:,} MiB")
 
     async def receive() -> Message:
         nonlocal size
@@ -58,11 +90,21 @@ def _bounded(request: Request) -> Request:
 
 class _GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        handle, rule = super().get_route_handler(), allow(ADMIN) | (self.openapi_extra or {})
 
         async def guarded(request: Request) -> Response:
-            await request.app.state.keyring.check(request.headers.get("authorization", ""))
-            return await handle(_bounded(request))
+            door = doorkeeper(request)
+            if door.requests >= hub(request).settings.max_requests:
+                raise OverloadedError("too many requests are under way")
+            door.requests += 1
+            try:
+                request.scope["grant"] = found = await door.identify(request)
+                _authorise(found, rule, request.path_params.get("course"))
+                return await handle(
+                    request if rule["x-any-size"] else bounded(request, limits.BODY_BYTES)
+                )
+            finally:
+                door.requests -= 1
 
         return guarded
 
@@ -76,3 +118,18 @@ def guarded_router(tag: str, prefix: str = "/v1/courses/{course:id}") -> APIRout
 def hub(request: Request) -> Hub:
     found: Hub = request.app.state.hub
     return found
+
+
+def doorkeeper(request: Request) -> Doorkeeper:
+    found: Doorkeeper = request.app.state.doorkeeper
+    return found
+
+
+def grant(request: Request) -> Grant:
+    found: Grant = request.scope["grant"]
+    return found
+
+
+def may_create(request: Request) -> bool:
+    """An admin key's first write creates a course."""
+    return grant(request).role == ADMIN

@@ -8,10 +8,20 @@ from typing import Any
 from fastapi import FastAPI
 
 from app.api import problems
-from app.api.access import Keyring
+from app.api.access import Doorkeeper
 from app.api.gateway import Gateway
-from app.api.routes import courses, health, items, learners, responses, training
-from app.settings import Settings
+from app.api.monitoring import Monitor
+from app.api.routes import (
+    corrections,
+    courses,
+    health,
+    items,
+    learners,
+    privacy,
+    responses,
+    streams,
+    training,
+)
 from app.tracking.hub import Hub
 from app.tracking.warmup import compile_kernels
 
@@ -20,18 +30,18 @@ class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        for path, operations in schema["paths"].items():
+        for operations in schema["paths"].values():
             for operation in operations.values():
-                operation["security"] = [{"key": []}] if path.startswith("/v1/") else []
+                operation["security"] = [{"key": []}] if "x-role" in operation else []
         return schema
 
 
-def create_app(hub: Hub, settings: Settings) -> FastAPI:
+def create_app(hub: Hub) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         compile_kernels()
-        yield
-        await hub.close()
+        async with hub:
+            yield
 
     app = _Api(
         title="thetatrack",
@@ -43,9 +53,11 @@ def create_app(hub: Hub, settings: Settings) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.hub, app.state.keyring = hub, Keyring(hub, settings)
+    app.state.hub, app.state.doorkeeper, app.state.monitor = hub, Doorkeeper(hub), Monitor(hub)
     problems.install(app)
-    for module in (responses, courses, learners, items, training, health):
+    for module in (responses, streams, courses, learners, items, corrections, training, privacy):
         app.include_router(module.router)
-    app.add_middleware(Gateway)
+    app.include_router(health.router)
+    app.include_router(health.guarded)
+    app.add_middleware(Gateway, latency=app.state.monitor.latency)
     return app

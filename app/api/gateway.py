@@ -1,11 +1,20 @@
-"""What happens to every request before it is routed."""
+"""What happens to every request around its route."""
 
+import logging
+import time
+from collections.abc import Awaitable
+from functools import cache
 from urllib.parse import unquote
 
+from prometheus_client import Histogram
 from starlette.convertors import Convertor, register_url_convertor
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.api.problems import problem
 from app.errors import InvalidError
+
+logger = logging.getLogger(__name__)
 
 
 class _Encoded(Convertor[str]):
@@ -27,10 +36,41 @@ register_url_convertor("id", _Encoded())
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    """Routes on the path as it was sent, and times each reply under its route's name."""
+
+    def __init__(self, app: ASGIApp, latency: Histogram) -> None:
+        self._app, self._histogram = app, cache(latency.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            scope["path"] = scope["raw_path"].decode(errors="replace")
-        await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        scope["path"] = scope["raw_path"].decode(errors="replace")
+        start, has_started = time.perf_counter(), False
+
+        def observe(status: int) -> None:
+            route, seconds = (
+                getattr(scope.get("route"), "name", "none"),
+                time.perf_counter() - start,
+            )
+            self._histogram(route, status).observe(seconds)
+            level = logging.WARNING if status >= 500 else logging.DEBUG
+            if logger.isEnabledFor(level):
+                fields = {"route": route, "status": status, "seconds": round(seconds, 6)}
+                logger.log(level, "request", extra={"fields": fields})
+
+        def sending(message: Message) -> Awaitable[None]:
+            nonlocal has_started
+            if message["type"] == "http.response.start":
+                has_started = True
+                observe(message["status"])
+            return send(message)
+
+        try:
+            await self._app(scope, receive, sending)
+        except ClientDisconnect:
+            observe(499)
+        except Exception:
+            if has_started:
+                raise
+            logger.exception("a request failed")
+            await problem(500, "an unexpected error; see the server's log")(scope, receive, sending)

@@ -70,11 +70,10 @@ async def _translate(_request: Request, error: Exception) -> Response:
         if not isinstance(cause, ThetatrackError):
             return problem(error.status_code, error.detail, error.headers)
         error = cause
-    if isinstance(error, ThetatrackError):
-        return problem(error.status, str(error))
-    return problem(500, "an unexpected error; the server's log has the details")
+    assert isinstance(error, ThetatrackError)
+    return problem(error.status, str(error))
 
 
 def install(app: FastAPI) -> None:
-    for kind in (RequestValidationError, HTTPException, ThetatrackError, Exception):
+    for kind in (RequestValidationError, HTTPException, ThetatrackError):
         app.add_exception_handler(kind, _translate)

@@ -65,11 +65,13 @@ class Batch(Strict):
 
 
 class Result(BaseModel):
+    """A retry of an answer that has been erased gets nulls."""
+
     id: str
-    sequence: int
+    sequence: int | None
     duplicate: bool
-    probability: Chance = Field(description="Predicted before the answer.")
-    ability: Estimate = Field(description="In the item's skills, after the answer.")
+    probability: Chance | None = Field(description="Predicted before the answer.")
+    ability: Estimate | None = Field(description="In the item's skills, after the answer.")
     model: Model
 
 
@@ -81,7 +83,8 @@ class StoredResponse(BaseModel):
     id: str
     sequence: int
     item: str
-    score: float
+    score: float | None = Field(description="As it counts now; null if the answer is void.")
+    original_score: float
     timestamp: datetime | None
     features: dict[str, Any] | None
     probability: Chance
@@ -133,6 +136,7 @@ class Item(BaseModel):
     subject: str | None
     title: str | None
     url: str | None
+    retired: bool
     responses: int
     difficulty: Estimate
 
@@ -198,3 +202,12 @@ class Trajectory(BaseModel):
 
 class Health(BaseModel):
     status: str = Field(examples=["ok"])
+
+
+class Key(BaseModel):
+    id: str
+    role: str
+    courses: list[str] | None = Field(description="Null for all.")
+    group: str | None
+    learner: str | None
+    expires: datetime | None

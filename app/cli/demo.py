@@ -8,10 +8,9 @@ import tempfile
 from argparse import Namespace
 from functools import partial
 
-from app.api.application import create_app
 from app.cli.common import load_settings, tell
 from app.cli.school import School
-from app.cli.serve import listen, server_for
+from app.cli.serve import Server, listen
 from app.settings import Settings
 from app.store.migrate import open_database
 from app.tracking import describing
@@ -36,7 +35,7 @@ async def _serve(settings: Settings, listener: socket.socket, greeting: str) -> 
     await hub.record(COURSE, school.answers(_HISTORY_ANSWERS, _HISTORY_DAYS), create=False)
     answering = asyncio.create_task(_keep_answering(hub, school))
     print(greeting, flush=True)
-    await server_for(create_app(hub, settings)).serve([listener])
+    await Server(hub).serve([listener])
     answering.cancel()
 
 

@@ -15,6 +15,12 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _days(text: str) -> float:
+    if not 0 < float(text) <= 36_500:
+        raise argparse.ArgumentTypeError("use a number above 0, and at most 36500")
+    return float(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="thetatrack", description="Live ability estimates from learners' answers."
@@ -63,7 +69,37 @@ def _parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--seed", type=int, help="default: 0")
     evaluate.add_argument("--predictions", type=Path, metavar="OUT.csv", help="write each chance")
+
+    export = command("export", "export:run", "Write a course as CSV or Parquet.", "course")
+    export.add_argument("--output", type=Path, required=True, metavar="FILE")
+    tables = ("answers", "learners", "abilities", "items", "embeddings")
+    export.add_argument("--table", choices=tables, default="answers", help="default: %(default)s")
+    erase = command("erase", "admin:erase", "Erase a learner for good.", "course")
+    erase.add_argument("learner")
+    purge = command("purge", "admin:purge", "Erase answers by age.", "course", "json")
+    purge.add_argument("--older-than-days", type=_days, required=True, metavar="DAYS")
+    purge.add_argument("--dry-run", action="store_true", help="only count what would go")
+    delete = command("delete-course", "admin:delete_course", "Delete a course for good.", "course")
+    delete.add_argument("--yes", action="store_true", required=True)
+    command("migrate", "admin:migrate", "Bring the database's schema up to date.")
+    _add_keys(commands.add_parser("keys", help="Make, list and revoke API keys."))
     return parser
+
+
+def _add_keys(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    create = actions.add_parser("create", help="Make a key, and print it once.")
+    create.add_argument("--role", choices=("read", "write", "admin"), required=True)
+    create.add_argument("--course", action="append", help="may be repeated; default: all courses")
+    create.add_argument("--group", help="only this group's learners")
+    create.add_argument("--days", type=_days, help="until it expires; default: never")
+    create.add_argument("--name", default="", help="a note of who has it")
+    listing = actions.add_parser("list", help="List keys.")
+    revoke = actions.add_parser("revoke", help="Revoke a key and the tokens that it minted.")
+    revoke.add_argument("id")
+    for action, run in ((create, "create"), (listing, "show_all"), (revoke, "revoke")):
+        action.add_argument("--json", action="store_true", help="print the result as JSON")
+        action.set_defaults(run=f"keys:{run}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,19 +1,26 @@
 """`thetatrack serve`"""
 
+import logging
+import signal
 import socket
+import sys
 from argparse import Namespace
 from contextlib import nullcontext
 
 import uvicorn
-from fastapi import FastAPI
 
+from app import logs
 from app.api.application import create_app
-from app.cli.common import load_settings, tell
+from app.cli.common import load_settings
 from app.errors import InvalidError
 from app.store import keys
 from app.store.migrate import open_database
 from app.tracking.hub import Hub
 from workers import children
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -28,9 +35,24 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"
 
 
-def server_for(app: FastAPI) -> uvicorn.Server:
-    # The access log stays off because paths hold learners' ids.
-    return uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", ws="none"))
+class Server(uvicorn.Server):
+    def __init__(self, hub: Hub) -> None:
+        config = uvicorn.Config(
+            create_app(hub),
+            access_log=False,  # paths hold learners' ids
+            log_config=None,
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than load balancers keep an idle connection
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        super().__init__(config)
+        self._hub = hub
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._hub.is_draining = True  # ends the event streams, which would otherwise never finish
+        await super().shutdown(sockets)
 
 
 def run(options: Namespace) -> None:
@@ -39,9 +61,12 @@ def run(options: Namespace) -> None:
     database = open_database(settings.database_url)
     with database.write() as connection:
         needs_key = settings.api_key is None and not keys.any_stored(connection)
-        secret = keys.create(connection) if needs_key else None
-    if secret:
-        print(f"Admin key, shown only this once: {secret}", flush=True)
-    tell(f"Serving on {url} (reference: {url}/docs)")
+        made = keys.create(connection, keys.Grant(keys.ADMIN), "first") if needs_key else None
+    if made:
+        print(f"Admin key, shown only this once: {made[1]}", flush=True)
+    logs.configure(settings)
+    logger.info("serving on %s, with its reference at %s/docs", url, url)
+    # uvicorn raises the signal again once it has drained; by default that would skip our clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with nullcontext() if options.no_worker else children.supervised("workers.worker"):
-        server_for(create_app(Hub(database, settings), settings)).run([listener])
+        Server(Hub(database, settings)).run([listener])

@@ -18,7 +18,6 @@ from workers.worker import work
 def worker(_options: Namespace) -> None:
     settings = load_settings()
     training_settings(settings)  # refuses a mistake now, and not at each run
-    tell("The worker is running")
     work(settings)
 
 

@@ -20,6 +20,7 @@ _LOCK_SPACE = 0x7474  # keeps our advisory locks apart from other programs'
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # NORMAL can lose a commit when the power fails
+    "secure_delete = ON",  # erased rows are overwritten
     "cache_size = -32768",
     "journal_size_limit = 67108864",
     "wal_autocheckpoint = 8000",
@@ -101,6 +102,14 @@ class Database:
         begin = "BEGIN IMMEDIATE" if self.path else _POSTGRES_WRITE
         with self.turn_to_write(), self.connect(begin) as connection:
             yield connection
+
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log of deleted data, unless a long reader still needs it."""
+        if self.path:
+            with self.turn_to_write(), self.connect() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 500")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1_000}")
 
     @contextmanager
     def try_lock(self, number: int) -> Iterator[bool]:

@@ -86,11 +86,36 @@ def with_ids(connection: sa.Connection, course: int, ids: Collection[str]) -> li
     return _stored(connection, _STORED.where(responses.c.course == course, chosen))
 
 
-def page_of_learner(
-    connection: sa.Connection, course: int, learner: int, upto: int, offset: int, limit: int
+def _of_learners(
+    connection: sa.Connection, course: int, learners: Collection[int], upto: int
+) -> sa.ColumnElement[bool]:
+    chosen = dialects.one_of(connection, responses.c.learner, learners)
+    # Bounding `sequence + 0` keeps the planner on the learner index.
+    return (
+        (responses.c.course == course) & chosen & (responses.c.sequence + 0 <= upto) & _kept(upto)
+    )
+
+
+def _kept(as_of: int) -> sa.ColumnElement[bool]:
+    return sa.func.coalesce(responses.c.removed, as_of + 1) > as_of
+
+
+def page_of_learners(
+    connection: sa.Connection, course: int, learners: Collection[int], upto: int, page: slice
+) -> tuple[list[StoredAnswer], int]:
+    """A page of their answers, in sequence, and how many there are in all."""
+    chosen = _of_learners(connection, course, learners, upto)
+    numbers = sorted(connection.scalars(sa.select(responses.c.sequence).where(chosen)))
+    shown = dialects.one_of(connection, responses.c.sequence, numbers[page])
+    query = _STORED.where(responses.c.course == course, shown).order_by(responses.c.sequence)
+    return _stored(connection, query), len(numbers)
+
+
+def stored_between(
+    connection: sa.Connection, course: int, after: int, upto: int
 ) -> list[StoredAnswer]:
-    query = _STORED.where(_span(responses, course, 0, upto), responses.c.learner == learner)
-    return _stored(connection, query.order_by(responses.c.sequence).offset(offset).limit(limit))
+    query = _STORED.where(_span(responses, course, after, upto), responses.c.removed.is_(None))
+    return _stored(connection, query.order_by(responses.c.sequence))
 
 
 def _span(table: sa.Table, course: int, after: int, upto: int) -> sa.ColumnElement[bool]:
@@ -110,29 +135,32 @@ def pages(after: int, upto: int) -> Iterator[tuple[int, int]]:
 
 
 def answers_between(
-    connection: sa.Connection, course: int, after: int, upto: int
+    connection: sa.Connection, course: int, after: int, upto: int, as_of: int = 0
 ) -> tuple[Array, Log]:
-    """Sequence numbers and answers, in sequence."""
-    return _folded(connection, _span(responses, course, after, upto))
+    """Sequence numbers and answers, in sequence, but for those removed by event `as_of`."""
+    return _folded(connection, _span(responses, course, after, upto) & _kept(as_of))
 
 
 def answers_of(
     connection: sa.Connection, course: int, learners: Collection[int], upto: int
 ) -> tuple[Array, Log]:
-    chosen = dialects.one_of(connection, responses.c.learner, learners)
-    # Bounding `sequence + 0` keeps the planner on the learner index.
-    within = (responses.c.course == course) & (responses.c.sequence + 0 <= upto)
-    return _folded(connection, chosen & within)
+    return _folded(connection, _of_learners(connection, course, learners, upto))
 
 
-def events_between(connection: sa.Connection, course: int, after: int, upto: int) -> list[Event]:
+def events_between(
+    connection: sa.Connection, course: int, after: int, upto: int, kinds: Collection[str] = ()
+) -> list[Event]:
     query = sa.select(*events.c[Event._fields]).where(_span(events, course, after, upto))
+    if kinds:
+        query = query.where(events.c.kind.in_(kinds))
     return [Event(*row) for row in connection.execute(query.order_by(events.c.sequence))]
 
 
 def served(connection: sa.Connection, course: int, after: int, upto: int) -> Array:
     """SERVED rows for the answers that were sent live, and so got a prediction at the time."""
-    query = sa.select(*responses.c[SERVED.names or ()]).where(responses.c.live)
+    query = sa.select(*responses.c[SERVED.names or ()]).where(
+        responses.c.live, responses.c.removed.is_(None)
+    )
     rows = connection.execute(query.where(_span(responses, course, after, upto))).all()
     return np.fromiter(map(tuple, rows), SERVED, len(rows))
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.store import dialects
-from app.store.tables import memberships
+from app.store.tables import learners, memberships
 
 
 def labels_after(
@@ -56,9 +56,9 @@ def details(
 
 
 def _of_learners(
-    connection: sa.Connection, course: int, learners: Collection[int]
+    connection: sa.Connection, course: int, numbers: Collection[int]
 ) -> sa.ColumnElement[bool]:
-    chosen = dialects.one_of(connection, memberships.c.learner, learners)
+    chosen = dialects.one_of(connection, memberships.c.learner, numbers)
     return (memberships.c.course == course) & chosen
 
 
@@ -69,12 +69,12 @@ def set_groups(connection: sa.Connection, course: int, groups: Mapping[int, Sequ
 
 
 def groups_of(
-    connection: sa.Connection, course: int, learners: Collection[int]
+    connection: sa.Connection, course: int, numbers: Collection[int]
 ) -> dict[int, list[str]]:
     query = sa.select(memberships.c.learner, memberships.c.name)
-    found: dict[int, list[str]] = {learner: [] for learner in learners}
+    found: dict[int, list[str]] = {learner: [] for learner in numbers}
     for learner, name in sorted(
-        connection.execute(query.where(_of_learners(connection, course, learners)))
+        connection.execute(query.where(_of_learners(connection, course, numbers)))
     ):
         found[learner].append(name)
     return found
@@ -91,3 +91,10 @@ def by_group(connection: sa.Connection, course: int) -> dict[str, list[int]]:
     for name, learner in sorted(connection.execute(query.where(memberships.c.course == course))):
         found[name].append(learner)
     return found
+
+
+def anonymise_learners(connection: sa.Connection, course: int, numbers: Collection[int]) -> None:
+    chosen = dialects.one_of(connection, learners.c.number, numbers)
+    blank = {"label": None, "name": None, "features": None}
+    connection.execute(learners.update().where(learners.c.course == course, chosen).values(blank))
+    connection.execute(memberships.delete().where(_of_learners(connection, course, numbers)))

@@ -70,8 +70,10 @@ def publish(connection: sa.Connection, course: int, new: Upload, sequence: int, 
     connection.execute(insert.on_conflict_do_update(index_elements=["course"], set_=row))
 
 
-def discard(connection: sa.Connection, course: int, unwanted: Upload) -> None:
-    connection.execute(snapshot_parts.delete().where(_parts(course, unwanted.token)))
+def discard(connection: sa.Connection, course: int, upload: Upload) -> None:
+    """Delete an upload, unless it was published."""
+    published = sa.exists().where(snapshots.c.course == course, snapshots.c.token == upload.token)
+    connection.execute(snapshot_parts.delete().where(_parts(course, upload.token), ~published))
 
 
 def load(connection: sa.Connection, course: int, tag: str) -> tuple[int, dict[str, Array]] | None:

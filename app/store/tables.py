@@ -15,11 +15,13 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
+    text,
 )
 
 REVISION = "0001"  # the newest migration
 
 metadata = MetaData()
+_REMOVED = text("removed IS NOT NULL")
 _Json = JSON(none_as_null=True)
 
 
@@ -60,7 +62,9 @@ courses = Table(
 
 learners = _name_table("learners", Column("name", Text), Column("features", _Json))
 items = _name_table(
-    "items", *(Column(name, Text) for name in ("domain", "subject", "title", "url"))
+    "items",
+    *(Column(name, Text) for name in ("domain", "subject", "title", "url")),
+    Column("retired", Boolean),
 )
 skills = _name_table("skills")
 
@@ -90,6 +94,10 @@ responses = _course_table(
     _required("mean", Double),
     _required("sd", Double),
     _required("model", Text),
+    Column("removed", BigInteger),  # the event that erased it; the row goes at the next version
+    Index(
+        "responses_removed", "course", "removed", sqlite_where=_REMOVED, postgresql_where=_REMOVED
+    ),
     Index("responses_by_id", "course", "id", unique=True),
     Index("responses_by_learner", "course", "learner", "sequence"),
 )
@@ -155,9 +163,21 @@ runs = _course_table(
     Column("error", Text),
 )
 
+# Hashes of the ids of answers that were erased, or voided before they came, and must not be stored.
+tombstones = _course_table("tombstones", ["digest"], _required("digest", Text))
+
 keys = Table(
     "keys",
     metadata,
-    Column("digest", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    _required("name", Text),
+    _required("role", Text),
+    Column("courses", _Json),  # names; null for all
+    Column("group", Text),
+    Column("learner", Text),
     _required("created", BigInteger),
+    Column("expires", BigInteger, index=True),
+    Column("revoked", BigInteger),
+    Column("parent", Text),  # the key that minted this token
 )

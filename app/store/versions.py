@@ -104,6 +104,14 @@ def replace_embeddings(
     dialects.append(connection, embeddings, ("course", "kind", "number", "vector"), rows)
 
 
+def item_embeddings(connection: sa.Connection, course: int) -> dict[int, Array]:
+    chosen = (embeddings.c.course == course) & (embeddings.c.kind == "item")
+    query = sa.select(embeddings.c.number, embeddings.c.vector).where(chosen)
+    return {
+        item: np.frombuffer(vector, "<f4") for item, vector in sorted(connection.execute(query))
+    }
+
+
 def embedding(
     connection: sa.Connection, course: int, item: int, skills: Collection[int]
 ) -> list[float] | None:

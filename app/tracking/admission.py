@@ -1,14 +1,14 @@
 """Deciding which of the answers sent are new, which are retries, and which cannot be taken."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from app import limits
 from app.errors import ConflictError, InvalidError
 from app.records import Answer, Receipt
-from app.store import log
+from app.store import log, removal
 from app.tracking.transaction import Transaction
 
 
@@ -17,22 +17,6 @@ class Admitted(NamedTuple):
 
     first: int | Receipt
     duplicate: bool
-
-
-_COMPARED = ("learner", "item", "score", "timestamp", "skills", "features")
-
-
-def _content(answer: Answer) -> tuple[Any, ...]:
-    learner, item, score, _, timestamp, skills, features, _ = answer
-    return learner, item, score, timestamp, set(skills), features
-
-
-def _require_same(first: Answer, again: Answer) -> None:
-    pairs = zip(_COMPARED, _content(first), _content(again), strict=True)
-    if differing := [name for name, before, after in pairs if before != after]:
-        raise ConflictError(
-            f"id {again.id!r} already names an answer with a different {' and '.join(differing)}"
-        )
 
 
 class Admission:
@@ -46,9 +30,33 @@ class Admission:
         self._state = transaction.state
         self._tags: dict[str, list[str]] = {}
         self._seen: dict[str, tuple[Answer, int | Receipt]] = {}
+        self._buried: set[str] = set()
         if ids := [answer.id for batch in batches for answer in batch if answer.id is not None]:
             for row in log.with_ids(transaction.connection, self._state.id, ids):
                 self._seen[row.id] = self._recall(row)
+            if self._state.ledger.has_tombstones:
+                self._buried = removal.buried(transaction.connection, self._state.position, ids)
+
+    def _require_same(self, first: Answer, receipt: int | Receipt, again: Answer) -> None:
+        state = self._state
+        agrees = {
+            "learner": first.learner == again.learner
+            or state.find_learner(first.learner) == state.find_learner(again.learner) != 0,
+            "item": first.item == again.item,
+            "score": first.score == again.score,
+        }
+        if again.live:
+            agrees["timestamp"] = first.timestamp == again.timestamp
+            agrees["skills"] = set(first.skills) == set(again.skills)
+            agrees["features"] = first.features == again.features
+        else:  # a file may be a later export, with arrival times, today's tags and regrades
+            times = {first.timestamp, again.timestamp}
+            agrees["timestamp"] = len(times) == 1 or None in times
+            if isinstance(receipt, Receipt):
+                agrees["score"] |= state.ledger.scores.get(receipt.sequence) == again.score
+        if differing := [name for name, is_same in agrees.items() if not is_same]:
+            fields = " and ".join(differing)
+            raise ConflictError(f"id {again.id!r} already names an answer with another {fields}")
 
     def _recall(self, row: log.StoredAnswer) -> tuple[Answer, Receipt]:
         answer = Answer(
@@ -77,8 +85,10 @@ class Admission:
     def _admit(self, answer: Answer, tags_before: dict[str, list[str]]) -> Admitted:
         if answer.id in self._seen:
             earlier, first = self._seen[answer.id]
-            _require_same(earlier, answer)
+            self._require_same(earlier, first, answer)
             return Admitted(first, True)
+        if answer.id in self._buried:
+            return Admitted(Receipt(answer.id, 0, 0.0, 0.0, 0.0, self._state.model_name), True)
         position = len(self.fresh)
         if answer.skills:
             self._add_skills(answer, position, tags_before)

@@ -19,7 +19,10 @@ def _store(
     changes: dict[int, dict[str, Any]] = {}
     for description in descriptions:
         values = description.model_dump(exclude_unset=True)
-        changes.setdefault(known.enrol(values.pop(known.kind)), {}).update(values)
+        number = known.enrol(values.pop(known.kind))
+        if known is transaction.state.learners:
+            number = transaction.state.ledger.resolve(number)
+        changes.setdefault(number, {}).update(values)
     lists = {key: values.pop(listed) or [] for key, values in changes.items() if listed in values}
     transaction.state.store_names(transaction.connection)
     names.describe(transaction.connection, known.table, transaction.state.id, changes)

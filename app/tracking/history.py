@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from app.store import log
 from app.tracking import events
+from app.tracking.ledger import Ledger
 from models.log import Array, Log
 
 
@@ -18,10 +19,13 @@ class History(NamedTuple):
 
 def read_history(connection: sa.Connection, course: int, cutoff: int) -> History:
     tags: dict[int, list[int]] = {}
-    for event in log.events_between(connection, course, 0, cutoff):
-        if event.kind == events.TAGS:
-            tags.update(event.payload)
-    pages = [log.answers_between(connection, course, *span) for span in log.pages(0, cutoff)]
+    for event in log.events_between(connection, course, 0, cutoff, [events.TAGS]):
+        tags.update(event.payload)
+    ledger = Ledger.read(connection, course, cutoff)
+    pages = [
+        ledger.correct(*log.answers_between(connection, course, *span, as_of=cutoff))
+        for span in log.pages(0, cutoff)
+    ]
     sequences = np.concatenate([np.empty(0, np.int64), *(numbers for numbers, _ in pages)])
     answers = Log.join([part for _, part in pages])
     del pages

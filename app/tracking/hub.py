@@ -1,70 +1,108 @@
-"""The courses that a server has in memory, and the queue in front of each."""
+"""The courses that a process has in memory: loaded on demand, kept fresh, and dropped when idle."""
 
 import asyncio
-import logging
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import sqlalchemy as sa
 
+from app import limits
+from app.errors import OverloadedError, ThetatrackError
 from app.records import Answer, Receipt
 from app.settings import Settings
 from app.store.database import POOL_SIZE, Database
-from app.tracking import recording
+from app.store.stream import Stream
 from app.tracking.batching import Batcher
 from app.tracking.course import Course
+from app.tracking.lane import Job, Lane, Read, Record, Unload, Write
 from app.tracking.state import CourseState
 from app.tracking.transaction import Transaction
-
-logger = logging.getLogger(__name__)
+from app.tracking.wakeups import Wakeups
 
 Result = TypeVar("Result")
 
-
-class _Record(NamedTuple):
-    answers: Sequence[Answer]
-    create: bool
-
-
-class _Write(NamedTuple):
-    change: Callable[[Transaction], Any]
-    create: bool
-
-
-class _Read(NamedTuple):
-    view: Callable[[CourseState], Any]
-
-
-_Job = _Record | _Write | _Read
-
-
-def _attempt(work: Callable[[], Result]) -> Result | Exception:
-    try:
-        return work()
-    except Exception as error:
-        return error
+_TEND_SECONDS = 5.0  # so an erasure leaves even an unused replica's memory this soon
 
 
 class Hub:
     def __init__(self, database: Database, settings: Settings) -> None:
-        self.database, self._settings = database, settings
+        self.database, self.settings = database, settings
+        self.stream = Stream(settings.redis_url) if settings.redis_url else None
+        self.wakeups = Wakeups()
         self.executor = ThreadPoolExecutor(POOL_SIZE, "course")
+        self.queued_answers = 0
+        self.is_draining = False
         self._uploader = ThreadPoolExecutor(1, "snapshot")
-        self._lanes: dict[str, tuple[Course, Batcher[_Job]]] = {}
+        self._lanes: dict[str, tuple[Lane, Batcher[Job]]] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+
+    @property
+    def loaded(self) -> int:
+        return len(self._lanes)
+
+    async def __aenter__(self) -> Self:
+        work = [self._tend()]
+        if self.stream:
+            work += [
+                self.wakeups.publish(self.stream.client),
+                self.wakeups.listen(self.stream.client),
+            ]
+        self._tasks = [asyncio.create_task(each) for each in work]
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        """Finish the work in hand, and save what a restart would otherwise replay."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        while self._lanes:
+            unloading = [batcher.submit(Unload()) for _, batcher in self._lanes.values()]
+            await asyncio.gather(*unloading, return_exceptions=True)
+        if self.stream:
+            await self.stream.client.aclose()
+        self._uploader.shutdown()
+        self.executor.shutdown()
 
     async def record(self, course: str, answers: Sequence[Answer], create: bool) -> list[Receipt]:
-        return cast(list[Receipt], await self._submit(course, _Record(answers, create)))
+        """Store all of the answers, or none."""
+        (outcome,) = await self._record(course, [answers], len(answers), create)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def record_each(
+        self, course: str, answers: Sequence[Answer], create: bool
+    ) -> list[Receipt | ThetatrackError]:
+        """Store the answers that can be stored, and say why not for the others."""
+        outcomes = await self._record(course, [[each] for each in answers], len(answers), create)
+        return [outcome if isinstance(outcome, Exception) else outcome[0] for outcome in outcomes]
+
+    async def _record(
+        self, course: str, batches: Sequence[Sequence[Answer]], count: int, create: bool
+    ) -> list[list[Receipt] | ThetatrackError]:
+        if self.queued_answers >= limits.QUEUED_ANSWERS:
+            raise OverloadedError("too many answers are waiting to be stored")
+        self.queued_answers += count
+        try:
+            outcomes = await self._submit(course, Record(batches, create))
+        finally:
+            self.queued_answers -= count
+        self.wakeups.changed(course)
+        return outcomes
 
     async def write(
         self, course: str, change: Callable[[Transaction], Result], create: bool = False
     ) -> Result:
-        return cast(Result, await self._submit(course, _Write(change, create)))
+        result = await self._submit(course, Write(change, create))
+        self.wakeups.changed(course)
+        return cast(Result, result)
 
     async def read(self, course: str, view: Callable[[CourseState], Result]) -> Result:
         """Run `view` on the current state. Nothing changes the state meanwhile."""
-        return cast(Result, await self._submit(course, _Read(view)))
+        return cast(Result, await self._submit(course, Read(view)))
 
     async def query(
         self, course: str, view: Callable[[sa.Connection, CourseState], Result]
@@ -86,64 +124,26 @@ class Hub:
 
         return await asyncio.get_running_loop().run_in_executor(self.executor, run)
 
-    def _submit(self, name: str, job: _Job) -> asyncio.Future[Any]:
+    def _submit(self, name: str, job: Job) -> asyncio.Future[Any]:
         if name not in self._lanes:
-            course = Course(self.database, name)
-            run, idle = partial(self._run, course), partial(self._drop_if_empty, course)
-            self._lanes[name] = course, Batcher(run, self.executor, idle)
-        return self._lanes[name][1].submit(job)
+            lane = Lane(Course(self.database, name), self._uploader, self.settings.snapshot_after)
+            idle = partial(self._drop_if_empty, lane.course)
+            self._lanes[name] = lane, Batcher(lane.run, self.executor, idle)
+        lane, batcher = self._lanes[name]
+        lane.last_used = time.monotonic()
+        return batcher.submit(job)
 
     def _drop_if_empty(self, course: Course) -> None:
         if course.state is None:
             del self._lanes[course.name]
 
-    def _run(self, course: Course, jobs: list[_Job]) -> list[Any]:
-        """One round: the answers share a transaction, and the reads share a head check."""
-        results: dict[int, Any] = {}
-        for create in (True, False):
-            batches = {
-                place: job.answers
-                for place, job in enumerate(jobs)
-                if isinstance(job, _Record) and job.create == create
-            }
-            if batches:
-                change = partial(recording.record, batches=list(batches.values()))
-                found = _attempt(partial(course.write, change, create=create))
-                outcomes = [found] * len(batches) if isinstance(found, Exception) else found
-                results.update(zip(batches, outcomes, strict=True))
-        for place, job in enumerate(jobs):
-            if isinstance(job, _Write):
-                results[place] = _attempt(partial(course.write, job.change, create=job.create))
-        if reads := {place: job for place, job in enumerate(jobs) if isinstance(job, _Read)}:
-            state = _attempt(course.read)
-            for place, (view,) in reads.items():
-                results[place] = (
-                    state if isinstance(state, Exception) else _attempt(partial(view, state))
-                )
-        if self._is_snapshot_due(course):
-            self._snapshot(course)
-        return [results[place] for place in range(len(jobs))]
-
-    def _is_snapshot_due(self, course: Course) -> bool:
-        # Spacing them out as the log grows keeps their cost per answer level.
-        head = course.state.position.head if course.state else 0
-        return course.unsaved() >= max(self._settings.snapshot_after, head // 20)
-
-    def _snapshot(self, course: Course) -> None:
-        def report(outcome: object) -> None:
-            if isinstance(outcome, Exception):
-                logger.warning("could not save a snapshot", exc_info=outcome)
-
-        store = _attempt(course.prepare_snapshot)
-        report(store)
-        if not isinstance(store, Exception):
-            self._uploader.submit(lambda: report(_attempt(store)))
-
-    async def close(self) -> None:
-        """Finish the work in hand, and save what a restart would otherwise replay."""
-        while tasks := [lane.task for _, lane in self._lanes.values() if lane.task]:
-            await asyncio.gather(*tasks)
-        for course, _ in self._lanes.values():
-            self._snapshot(course)
-        self._uploader.shutdown()
-        self.executor.shutdown()
+    async def _tend(self) -> None:
+        while True:
+            await asyncio.sleep(min(_TEND_SECONDS, self.settings.idle_seconds))
+            idle_since = time.monotonic() - self.settings.idle_seconds
+            jobs = [
+                batcher.submit(Unload() if lane.last_used < idle_since else Read(lambda _: None))
+                for lane, batcher in self._lanes.values()
+                if batcher.task is None
+            ]
+            await asyncio.gather(*jobs, return_exceptions=True)

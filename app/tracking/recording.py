@@ -48,6 +48,8 @@ def _append(
     state, now = transaction.state, transaction.now
     first = transaction.take(len(answers), responses=len(answers))
     learners = [state.learners.enrol(answer.learner) for answer in answers]
+    if state.ledger.merged:
+        learners = [state.ledger.resolve(number) for number in learners]
     items = [state.items.enrol(answer.item) for answer in answers]
     times = log.seconds([log.fold_time(answer.timestamp, answer.live, now) for answer in answers])
     state.store_names(transaction.connection)

@@ -8,6 +8,7 @@ from app.store import log, snapshots, versions
 from app.store.courses import Head
 from app.tracking import events
 from app.tracking.history import read_history
+from app.tracking.ledger import Ledger
 from app.tracking.state import CourseState, snapshot_tag
 
 
@@ -29,12 +30,12 @@ def load(connection: sa.Connection, head: Head) -> CourseState:
     active = activation(connection, head)
     name, version = versions.load(connection, head.id, active.version)
     if saved := snapshots.load(connection, head.id, snapshot_tag(head)):
-        state = CourseState(head._replace(head=saved[0]), version.start(saved[1]), name, saved[0])
+        sequence, model = saved[0], version.start(saved[1])
     else:
         past = read_history(connection, head.id, active.cutoff)
-        state = CourseState(
-            head._replace(head=active.cutoff), version.fit(past.tags, past.log), name
-        )
+        sequence, model = active.cutoff, version.fit(past.tags, past.log)
+    ledger = Ledger.read(connection, head.id, sequence)
+    state = CourseState(head._replace(head=sequence), model, name, ledger, sequence if saved else 0)
     state.model.origin = active.origin
     catch_up(connection, state, head)
     return state
@@ -57,7 +58,7 @@ def catch_up(connection: sa.Connection, state: CourseState, head: Head) -> None:
         for event in log.events_between(connection, head.id, after, upto):
             before = int(sequences.searchsorted(event.sequence))
             state.model.learn(answers[done:before])
-            events.apply(state, event)
+            events.apply(connection, state, event)
             done = before
         state.model.learn(answers[done:])
     state.position = head

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from app.errors import NotFoundError
 from app.store import names, tables
 from app.store.courses import Head
+from app.tracking.ledger import Ledger
 from models.compiled import FOLD_VERSION
 from models.tracker import Tracker
 
@@ -41,6 +42,11 @@ class Names:
             self.labels.append(label)
         return number
 
+    def drop(self, number: int) -> None:
+        label, self.labels[number] = self.labels[number], None
+        if label is not None and self.numbers[label] == number:  # else the id has come back anew
+            del self.numbers[label]
+
     def label_all(self, numbers: Iterable[int]) -> list[str]:
         return [self.labels[number] or "" for number in numbers]
 
@@ -63,6 +69,7 @@ class CourseState:
     position: Head
     model: Tracker
     model_name: str
+    ledger: Ledger
     snapshot_sequence: int = 0
     learners: Names = field(default_factory=lambda: Names("learner", tables.learners))
     items: Names = field(default_factory=lambda: Names("item", tables.items))
@@ -71,6 +78,17 @@ class CourseState:
     @property
     def id(self) -> int:
         return self.position.id
+
+    def find_learner(self, label: str) -> int:
+        """The learner whom this id means, after any merge, or 0."""
+        return self.ledger.resolve(self.learners.numbers.get(label, 0))
+
+    def require_learner(self, label: str) -> int:
+        return self.ledger.resolve(self.learners.require(label))
+
+    def learner_numbers(self) -> list[int]:
+        merged = self.ledger.merged
+        return [number for number in self.learners.numbers.values() if number not in merged]
 
     def skills_of(self, item: str) -> list[str]:
         return self.skills.label_all(self.model.skills_of(self.items.numbers.get(item, 0)))

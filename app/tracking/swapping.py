@@ -5,13 +5,15 @@ One event then switches the course over. Each server that meets it loads that sn
 what came after, so no answer is missed or counted twice.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from app import clock
-from app.store import courses, log, snapshots, versions
+from app.store import courses, log, removal, snapshots, versions
 from app.store.courses import Head
 from app.store.database import Database
 from app.tracking import events, replay
@@ -54,10 +56,17 @@ def _origin(baseline: Baseline, model: Tracker) -> float:
     return float(moved.mean()) if len(active) else 0.0
 
 
-def prepare(database: Database, baseline: Baseline, version: Version) -> Prepared:
+@contextmanager
+def preparing(database: Database, baseline: Baseline, version: Version) -> Iterator[Prepared]:
+    """Replay and upload. The upload is deleted again unless the block activates it."""
     model = version.fit(baseline.history.tags, baseline.history.log)
     upload = snapshots.upload(database, baseline.head.id, snapshots.pack(model.arrays()))
-    return Prepared(baseline.head.head, _origin(baseline, model), upload)
+    try:
+        yield Prepared(baseline.head.head, _origin(baseline, model), upload)
+    finally:
+        with database.write() as connection:
+            snapshots.discard(connection, baseline.head.id, upload)
+        database.scrub()
 
 
 def _append(connection: sa.Connection, head: Head, kind: str, payload: Any) -> Head:
@@ -72,6 +81,7 @@ def activate(connection: sa.Connection, head: Head, number: int, prepared: Prepa
     payload = Activation(number, prepared.cutoff, prepared.origin)._asdict()
     head = _append(connection, head._replace(epoch=head.head + 1), events.VERSION, payload)
     snapshots.publish(connection, head.id, prepared.upload, prepared.cutoff, snapshot_tag(head))
+    removal.sweep(connection, head.id, prepared.cutoff)
 
 
 def is_current(baseline: Baseline, head: Head) -> bool:
@@ -85,13 +95,11 @@ def roll_back(database: Database, course: str, number: int) -> None:
             head = courses.require(connection, course)
             _, version = versions.load(connection, head.id, number)
             baseline = read_baseline(connection, head)
-        prepared = prepare(database, baseline, version)
-        with database.write() as connection:
+        with preparing(database, baseline, version) as prepared, database.write() as connection:
             head = courses.require(connection, course, lock=True)
             if is_current(baseline, head):
                 activate(connection, head._replace(pinned=True), number, prepared)
                 return
-            snapshots.discard(connection, baseline.head.id, prepared.upload)
 
 
 def unpin(connection: sa.Connection, course: str) -> None:

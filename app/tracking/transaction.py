@@ -34,7 +34,7 @@ class Transaction:
         """Store an event, and apply it exactly as a replay will."""
         self.state.store_names(self.connection)
         log.append_events(self.connection, self.state.id, self.now, [event])
-        events.apply(self.state, event)
+        self.take(0, events.apply(self.connection, self.state, event))
 
     def emit(self, kind: str, payload: Any) -> None:
         self.log(Event(self.take(1), kind, payload))

@@ -28,7 +28,7 @@ def moment(seconds: float) -> Any:
 def summary(state: CourseState) -> View:
     return {
         "responses": state.position.responses,
-        "learners": len(state.learners),
+        "learners": len(state.learners) - len(state.ledger.merged),
         "items": len(state.items),
         "skills": len(state.skills),
         "model": state.model_name,
@@ -37,9 +37,7 @@ def summary(state: CourseState) -> View:
 
 def predictions(state: CourseState, learner: str, items: Sequence[str], at: int) -> View:
     numbers = [state.items.numbers.get(item, 0) for item in items]
-    chances = state.model.predict(
-        state.learners.numbers.get(learner, 0), numbers, at / clock.SECOND
-    )
+    chances = state.model.predict(state.find_learner(learner), numbers, at / clock.SECOND)
     pairs = zip(items, chances.tolist(), strict=True)
     found = [{"item": item, "probability": chance} for item, chance in pairs]
     return {"model": state.model_name, "predictions": found}
@@ -63,10 +61,10 @@ def learners(connection: sa.Connection, state: CourseState, numbers: Sequence[in
     ]
 
 
-def learner(connection: sa.Connection, state: CourseState, number: int) -> View:
+def skills_of_learner(state: CourseState, number: int) -> list[View]:
     cells = estimates.cells_of(state.model, number)
     counts = state.model.cells.rows[cells][["other", "responses", "successes", "failures", "time"]]
-    skills = [
+    return [
         {
             "skill": state.skills.labels[skill],
             "mean": mean,
@@ -81,7 +79,10 @@ def learner(connection: sa.Connection, state: CourseState, number: int) -> View:
             counts.tolist(), estimates.skill_abilities(state.model, cells).tolist(), strict=True
         )
     ]
-    return {**learners(connection, state, [number])[0], "skills": skills}
+
+
+def learner(connection: sa.Connection, state: CourseState, number: int) -> View:
+    return learners(connection, state, [number])[0] | {"skills": skills_of_learner(state, number)}
 
 
 def items(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:
@@ -91,6 +92,7 @@ def items(connection: sa.Connection, state: CourseState, numbers: Sequence[int])
         {
             "item": state.items.labels[number],
             **details[number],
+            "retired": bool(details[number]["retired"]),
             "skills": state.skills.label_all(state.model.skills_of(number)),
             "responses": int(state.model.items.rows["responses"][number]),
             "difficulty": difficulty,
@@ -111,13 +113,19 @@ def skills(state: CourseState, numbers: Sequence[int]) -> list[View]:
     ]
 
 
-def answers(state: CourseState, rows: Sequence[log.StoredAnswer]) -> list[View]:
-    return [
+def answers(
+    connection: sa.Connection, state: CourseState, number: int, page: slice
+) -> tuple[list[View], int]:
+    """A page of the learner's answers, void ones included, and how many there are."""
+    numbers = state.ledger.with_aliases([number])
+    rows, total = log.page_of_learners(connection, state.id, numbers, state.position.head, page)
+    found = [
         {
             "id": row.id,
             "sequence": row.sequence,
             "item": state.items.labels[row.item],
-            "score": row.score,
+            "score": state.ledger.scores.get(row.sequence, row.score),
+            "original_score": row.score,
             "timestamp": clock.to_datetime(row.dated),
             "features": orjson.loads(row.features or "null"),
             "probability": row.probability,
@@ -125,6 +133,7 @@ def answers(state: CourseState, rows: Sequence[log.StoredAnswer]) -> list[View]:
         }
         for row in rows
     ]
+    return found, total
 
 
 def points(
@@ -135,7 +144,9 @@ def points(
     window: tuple[int | None, int | None],
     most: int | None,
 ) -> View:
-    sequences, history = log.answers_of(connection, state.id, [number], state.position.head)
+    sequences, history = state.ledger.answers_of(
+        connection, state.id, [number], state.position.head
+    )
     chosen = None if skill is None else state.skills.require(skill)
     rows, line = trajectory(state.model, history, chosen)
     keep, (since, until) = np.ones(len(rows), bool), window

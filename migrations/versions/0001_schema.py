@@ -49,14 +49,26 @@ def upgrade() -> None:
         sa.Column("subject", sa.Text()),
         sa.Column("title", sa.Text()),
         sa.Column("url", sa.Text()),
+        sa.Column("retired", sa.Boolean()),
         sa.PrimaryKeyConstraint("course", "number"),
     )
     op.create_table(
         "keys",
+        sa.Column("id", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("courses", sa.JSON()),
+        sa.Column("group", sa.Text()),
+        sa.Column("learner", sa.Text()),
         sa.Column("created", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("digest"),
+        sa.Column("expires", sa.BigInteger()),
+        sa.Column("revoked", sa.BigInteger()),
+        sa.Column("parent", sa.Text()),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
     )
+    op.create_index(op.f("ix_keys_expires"), "keys", ["expires"])
     op.create_table(
         "learners",
         sa.Column("course", sa.Integer(), nullable=False),
@@ -91,10 +103,18 @@ def upgrade() -> None:
         sa.Column("mean", sa.Double(), nullable=False),
         sa.Column("sd", sa.Double(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("removed", sa.BigInteger()),
         sa.PrimaryKeyConstraint("course", "sequence"),
     )
     op.create_index("responses_by_id", "responses", ["course", "id"], unique=True)
     op.create_index("responses_by_learner", "responses", ["course", "learner", "sequence"])
+    op.create_index(
+        "responses_removed",
+        "responses",
+        ["course", "removed"],
+        sqlite_where=sa.text("removed IS NOT NULL"),
+        postgresql_where=sa.text("removed IS NOT NULL"),
+    )
     op.create_table(
         "runs",
         sa.Column("course", sa.Integer(), nullable=False),
@@ -130,6 +150,12 @@ def upgrade() -> None:
         sa.Column("tag", sa.Text(), nullable=False),
         sa.Column("checksum", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("course"),
+    )
+    op.create_table(
+        "tombstones",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("course", "digest"),
     )
     op.create_table(
         "versions",

@@ -35,6 +35,11 @@ def root(client: httpx.Client, path: str) -> httpx.URL:
     return client.base_url.join(path)
 
 
+def send(client: httpx.Client, answers: list[dict[str, Any]]) -> Any:
+    reply = client.post("responses/batch", json={"responses": answers})
+    return reply.raise_for_status().json()["results"]
+
+
 def summary(client: httpx.Client) -> Any:
     return client.get(str(client.base_url).rstrip("/")).json()
 
@@ -87,15 +92,15 @@ class Server(Process):
 @contextmanager
 def serving(database_url: str, **overrides: Any) -> Iterator[httpx.Client]:
     """A real server on a thread, which starts far sooner than a process."""
-    from app.api.application import create_app
-    from app.cli.serve import listen, server_for
+    from app.cli.serve import Server as Uvicorn
+    from app.cli.serve import listen
     from app.settings import Settings
     from app.store.migrate import open_database
     from app.tracking.hub import Hub
 
     settings = Settings(**{"database_url": database_url, "api_key": KEY, **overrides})
     database, (listener, url) = open_database(database_url), listen("127.0.0.1", 0)
-    server = server_for(create_app(Hub(database, settings), settings))
+    server = Uvicorn(Hub(database, settings))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:

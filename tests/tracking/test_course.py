@@ -101,7 +101,7 @@ def test_waiting_requests_share_a_commit_and_fail_alone(database):
         batches[10] = [Answer("x", "i", 1.0, "new", skills=("x",)), Answer("l", "i", 0.0, "3")]
         sent = (hub.record("c", batch, create=True) for batch in batches)
         results = await asyncio.gather(*sent, return_exceptions=True)
-        await hub.close()
+        await hub.__aexit__()
         return results
 
     failed = [n for n, result in enumerate(asyncio.run(send())) if isinstance(result, Exception)]

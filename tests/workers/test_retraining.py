@@ -1,5 +1,4 @@
 import threading
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,23 +9,8 @@ from app.store import runs
 from app.tracking.course import Course
 from models.forecaster import fitting
 from tests.support import samples
-from tests.support.service import summary
+from tests.support.service import send, summary
 from workers import retraining, schedule
-
-
-@pytest.fixture(autouse=True)
-def _quick(monkeypatch):
-    monkeypatch.setattr(retraining, "training_settings", lambda _: samples.QUICK)
-    monkeypatch.setattr(retraining, "yield_to_serving", lambda _: None)
-
-
-@pytest.fixture
-def train(command):
-    return partial(command, "train", "--course", "c", "--json")
-
-
-def send(client, answers):
-    return client.post("responses/batch", json={"responses": answers}).json()["results"]
 
 
 def abilities(client):
@@ -104,15 +88,13 @@ def test_swaps_under_traffic_miss_nothing_and_rollback_pins(client, database, tr
     assert not client.get("versions").json()["pinned"]
 
 
-def test_a_run_that_yields_nan_changes_nothing_and_is_retried(
-    client, database, command, monkeypatch
-):
+def test_a_run_that_yields_nan_changes_nothing_and_is_retried(client, database, train, monkeypatch):
     send(client, samples.streaky(8_000))
     before = abilities(client)
     monkeypatch.setattr(
         fitting.functional, "binary_cross_entropy_with_logits", lambda z, *_, **__: z.sum() * np.nan
     )
-    assert "diverged" in command("train", "--course", "c", fails=True)
+    assert "diverged" in train(fails=True)
     (run,) = client.get("runs").json()["runs"]
     assert (run["status"], "diverged" in run["error"]) == ("failed", True)
     assert summary(client)["model"] == "tracker-0"

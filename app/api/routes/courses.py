@@ -5,22 +5,27 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from app.api import schemas
-from app.api.access import guarded_router, hub
+from app.api.access import allow, grant, guarded_router, hub
 from app.api.replies import reply
 from app.records import Label
 from app.store import courses
+from app.store.keys import READ
 from app.tracking import views
 
 router = guarded_router("courses", "/v1/courses")
 
 
-@router.get("", response_model=schemas.CoursePage)
+@router.get("", response_model=schemas.CoursePage, openapi_extra=allow(READ, narrow=True))
 async def list_courses(request: Request, paging: Annotated[schemas.Paging, Query()]) -> Response:
-    found = await hub(request).sql(courses.listing)
+    found = [
+        each for each in await hub(request).sql(courses.listing) if grant(request).covers(each[0])
+    ]
     entries = [{"course": name, "responses": count} for name, count in paging.of(found)]
     return reply(paging.page("courses", entries, len(found)))
 
 
-@router.get("/{course:id}", response_model=schemas.CourseSummary)
+@router.get(
+    "/{course:id}", response_model=schemas.CourseSummary, openapi_extra=allow(READ, narrow=True)
+)
 async def read_course(request: Request, course: Label) -> Response:
     return reply({"course": course, **await hub(request).read(course, views.summary)})

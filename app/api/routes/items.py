@@ -7,26 +7,27 @@ import sqlalchemy as sa
 from fastapi import Query, Request, Response
 
 from app.api import schemas
-from app.api.access import guarded_router, hub
+from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.records import Label
 from app.store import versions
+from app.store.keys import READ, WRITE
 from app.tracking import describing, views
 from app.tracking.state import CourseState
 
 router = guarded_router("items")
 
 
-@router.put("/items", response_model=schemas.Described)
+@router.put("/items", response_model=schemas.Described, openapi_extra=allow(WRITE))
 async def describe_items(
     request: Request, course: Label, body: schemas.ItemDescriptions
 ) -> Response:
     change = partial(describing.describe_items, descriptions=body.items)
-    await hub(request).write(course, change, create=True)
+    await hub(request).write(course, change, may_create(request))
     return reply({"described": len(body.items)})
 
 
-@router.get("/items", response_model=schemas.ItemPage)
+@router.get("/items", response_model=schemas.ItemPage, openapi_extra=allow(READ, narrow=True))
 async def list_items(
     request: Request, course: Label, paging: Annotated[schemas.Paging, Query()]
 ) -> Response:
@@ -37,7 +38,9 @@ async def list_items(
     return reply(await hub(request).query(course, view))
 
 
-@router.get("/items/{item:id}", response_model=schemas.ItemDetail)
+@router.get(
+    "/items/{item:id}", response_model=schemas.ItemDetail, openapi_extra=allow(READ, narrow=True)
+)
 async def read_item(request: Request, course: Label, item: Label) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
         number = state.items.require(item)
@@ -47,7 +50,7 @@ async def read_item(request: Request, course: Label, item: Label) -> Response:
     return reply(await hub(request).query(course, view))
 
 
-@router.get("/skills", response_model=schemas.SkillPage)
+@router.get("/skills", response_model=schemas.SkillPage, openapi_extra=allow(READ, narrow=True))
 async def list_skills(
     request: Request, course: Label, paging: Annotated[schemas.Paging, Query()]
 ) -> Response:

@@ -5,16 +5,20 @@ from typing import Any
 from fastapi import Request, Response
 
 from app import clock, records
-from app.api import schemas
-from app.api.access import guarded_router, hub
+from app.api import reach, schemas
+from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.records import Label, Receipt
+from app.store.keys import READ, WRITE
 from app.tracking import views
 
 router = guarded_router("responses")
 
 
 def _result(receipt: Receipt) -> dict[str, Any]:
+    if not receipt.sequence:
+        erased = dict.fromkeys(("sequence", "probability", "ability"))
+        return {"id": receipt.id, "duplicate": True, "model": receipt.model, **erased}
     return {
         "id": receipt.id,
         "sequence": receipt.sequence,
@@ -30,25 +34,34 @@ def _result(receipt: Receipt) -> dict[str, Any]:
     status_code=201,
     response_model=schemas.Result,
     responses={200: {"model": schemas.Result, "description": "A retry: the first result again."}},
+    openapi_extra=allow(WRITE, narrow=True),
 )
 async def record_response(request: Request, course: Label, body: records.Response) -> Response:
     """Store one answer. The reply comes only once it is committed."""
-    (receipt,) = await hub(request).record(course, [body.answer()], create=True)
+    answers = [body.answer()]
+    await reach.check_answers(request, course, answers)
+    (receipt,) = await hub(request).record(course, answers, may_create(request))
     return reply(_result(receipt), 200 if receipt.duplicate else 201)
 
 
-@router.post("/responses/batch", response_model=schemas.Results)
+@router.post(
+    "/responses/batch", response_model=schemas.Results, openapi_extra=allow(WRITE, narrow=True)
+)
 async def record_batch(request: Request, course: Label, body: schemas.Batch) -> Response:
     """Store answers in order, all or none. Retries among them count once."""
     answers = [response.answer() for response in body.responses]
-    receipts = await hub(request).record(course, answers, create=True)
+    await reach.check_answers(request, course, answers)
+    receipts = await hub(request).record(course, answers, may_create(request))
     return reply({"results": [_result(receipt) for receipt in receipts]})
 
 
-@router.post("/predictions", response_model=schemas.Predictions)
+@router.post(
+    "/predictions", response_model=schemas.Predictions, openapi_extra=allow(READ, narrow=True)
+)
 async def predict(request: Request, course: Label, body: schemas.Question) -> Response:
     """The chance of a right answer on each item. Unknown learners and items get the priors."""
     at = clock.now() if body.at is None else clock.from_datetime(body.at)
+    await reach.check_learner(request, course, body.learner)
     found = await hub(request).read(
         course, lambda state: views.predictions(state, body.learner, body.items, at)
     )

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.access import guarded_router, hub
+from app.api.access import allow, guarded_router, hub
 from app.api.replies import reply
 from app.records import Label, Strict
 from app.store import courses, runs
+from app.store.keys import ADMIN, READ
 from app.tracking import accuracy, swapping
 from models.metrics import CalibrationBin
 
@@ -80,7 +81,7 @@ class Accuracy(BaseModel):
     groups: list[GroupScores]
 
 
-@router.post("/runs", status_code=202, response_model=Run)
+@router.post("/runs", status_code=202, response_model=Run, openapi_extra=allow(ADMIN))
 async def request_run(request: Request, course: Label) -> Response:
     """Ask a worker to retrain the course."""
 
@@ -90,32 +91,32 @@ async def request_run(request: Request, course: Label) -> Response:
     return reply((await hub(request).sql(queue, write=True)).view(), 202)
 
 
-@router.get("/runs", response_model=Runs)
+@router.get("/runs", response_model=Runs, openapi_extra=allow(READ))
 async def list_runs(request: Request, course: Label) -> Response:
     """The last hundred runs, newest first."""
     found = await hub(request).sql(lambda sql: runs.recent(sql, courses.require(sql, course).id))
     return reply({"runs": [run.view() for run in found]})
 
 
-@router.get("/versions", response_model=Versions)
+@router.get("/versions", response_model=Versions, openapi_extra=allow(READ))
 async def list_versions(request: Request, course: Label) -> Response:
     return reply(await hub(request).sql(partial(swapping.describe_versions, course=course)))
 
 
-@router.put("/pin", response_model=Versions)
+@router.put("/pin", response_model=Versions, openapi_extra=allow(ADMIN))
 async def roll_back(request: Request, course: Label, body: Pin) -> Response:
     """Serve this version, on today's log, until it is unpinned."""
     await asyncio.to_thread(swapping.roll_back, hub(request).database, course, body.version)
     return await list_versions(request, course)
 
 
-@router.delete("/pin", status_code=204)
+@router.delete("/pin", status_code=204, openapi_extra=allow(ADMIN))
 async def unpin(request: Request, course: Label) -> None:
     """Let the next better version be served."""
     await hub(request).sql(partial(swapping.unpin, course=course), write=True)
 
 
-@router.get("/accuracy", response_model=Accuracy)
+@router.get("/accuracy", response_model=Accuracy, openapi_extra=allow(READ))
 async def read_accuracy(
     request: Request,
     course: Label,

@@ -1,0 +1,84 @@
+"""Prometheus metrics."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from app import clock
+from app.errors import UnavailableError
+from app.store import log, runs
+from app.tracking.hub import Hub
+from models.metrics import log_loss
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+_RECENT = 1_000
+
+
+class _Readings(NamedTuple):
+    found: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.found
+
+
+def _gauge(name: str, summary: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"thetatrack_{name}", summary, value)
+
+
+def _courses(connection: sa.Connection) -> list[Metric]:
+    """Read from the database, so that every replica reports the same."""
+    responses, age, unfinished, loss = gauges = [
+        GaugeMetricFamily(f"thetatrack_{name}", summary, labels=["course"])
+        for name, summary in (
+            ("responses", "Valid answers stored."),
+            ("model_age_seconds", "Time since the course was last trained, or else created."),
+            ("unfinished_runs", "Training runs queued, running or failed since one finished."),
+            ("live_log_loss", f"Of the predictions served in the last {_RECENT} events."),
+        )
+    ]
+    for course in runs.standings(connection):
+        responses.add_metric([course.name], course.responses)
+        age.add_metric([course.name], (clock.now() - course.trained) / clock.SECOND)
+        unfinished.add_metric([course.name], course.unfinished_runs)
+        if len(rows := log.served(connection, course.id, course.head - _RECENT, course.head)):
+            loss.add_metric([course.name], log_loss(rows["score"], rows["probability"]))
+    return list(gauges)
+
+
+class Monitor:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._registry = hub, CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self.latency = Histogram(
+            "thetatrack_request_seconds",
+            "Time until the reply starts.",
+            ["route", "status"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+
+    async def render(self) -> bytes:
+        hub, stored, streamed = self._hub, None, None
+        with suppress(UnavailableError):
+            stored = await hub.sql(_courses)
+        found = [
+            _gauge("queued_answers", "Answers waiting for a commit.", hub.queued_answers),
+            _gauge("loaded_courses", "Courses in this process's memory.", hub.loaded),
+            _gauge("database_up", "Whether the database answers.", stored is not None),
+            *(stored or []),
+        ]
+        if hub.stream:
+            with suppress(UnavailableError):
+                streamed = await hub.stream.backlog()
+            found.append(_gauge("redis_up", "Whether Redis answers.", streamed is not None))
+        if streamed:
+            found += [
+                _gauge("stream_lag_entries", "Stream entries not yet stored.", streamed.entries),
+                _gauge("stream_lag_seconds", "The age of the oldest of them.", streamed.seconds),
+                _gauge("dead_letters", "Stream entries that were refused.", streamed.dead_letters),
+            ]
+        return generate_latest(self._registry) + generate_latest(_Readings(found))

@@ -1,0 +1,74 @@
+"""Storing a body of any length, one answer to a line, in bounded memory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from app import limits
+from app.errors import InvalidError
+from app.records import Answer, parse_answer
+from app.tracking.hub import Hub
+
+_BUFFERED_BYTES = 1 << 20  # past this, reading waits for the commit, and so does the sender
+_BOM = b"\xef\xbb\xbf"
+
+
+class Intake:
+    """Reads the next lines while the last ones commit."""
+
+    def __init__(self, hub: Hub, course: str, create: bool) -> None:
+        self._hub, self._course, self._create = hub, course, create
+        self.settled = 0  # the last line that has been stored or rejected
+        self._accepted = self._duplicates = self._rejected_count = 0
+        self._rejected: list[dict[str, Any]] = []
+        self._lines: list[bytes] = []
+        self._buffered = 0
+        self._storing: asyncio.Task[None] | None = None
+
+    def result(self) -> dict[str, Any]:
+        counts = {"accepted": self._accepted, "duplicates": self._duplicates}
+        return {**counts, "rejected": self._rejected, "rejected_count": self._rejected_count}
+
+    async def take(self, body: AsyncIterator[bytes]) -> None:
+        rest = b""
+        try:
+            async for chunk in body:
+                *lines, rest = (rest + chunk).split(b"\n")
+                rest = rest[: limits.LINE_BYTES + 1]  # enough to know that it is too long
+                await self._offer(lines)
+            await self._offer([rest] if rest else [])
+        finally:
+            if self._storing:
+                await self._storing
+
+    async def _offer(self, lines: list[bytes]) -> None:
+        if self._storing and (self._storing.done() or self._buffered > _BUFFERED_BYTES):
+            await self._storing
+            self._storing = None
+        self._lines += lines
+        self._buffered += sum(map(len, lines)) + 16 * len(lines)
+        if self._lines and (self._storing is None):
+            self._storing = asyncio.create_task(self._store())
+
+    async def _store(self) -> None:
+        while self._lines:
+            lines, self._lines, self._buffered = self._lines, [], 0
+            answers, refused = dict[int, Answer](), dict[int, Exception]()
+            for number, line in enumerate(lines, self.settled + 1):
+                if line.strip():
+                    try:
+                        answers[number] = parse_answer(line.removeprefix(_BOM))
+                    except InvalidError as error:
+                        refused[number] = error
+            sent = list(answers.values())
+            outcomes = await self._hub.record_each(self._course, sent, self._create) if sent else []
+            for number, outcome in zip(answers, outcomes, strict=True):
+                if isinstance(outcome, Exception):
+                    refused[number] = outcome
+                else:
+                    self._duplicates += outcome.duplicate
+                    self._accepted += not outcome.duplicate
+            listed = sorted(refused)[: limits.REPORTED_LINES - len(self._rejected)]
+            self._rejected += [{"line": number, "error": str(refused[number])} for number in listed]
+            self._rejected_count += len(refused)
+            self.settled += len(lines)

@@ -1,0 +1,77 @@
+"""Keeping a key for one group or learner within its learners."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+from fastapi import Request
+
+from app.api.access import grant, hub
+from app.errors import ForbiddenError
+from app.records import Answer
+from app.store import names
+from app.store.keys import Grant
+from app.tracking.state import CourseState
+
+Result = TypeVar("Result")
+
+
+def reachable(connection: sa.Connection, state: CourseState, key: Grant) -> set[int] | None:
+    """The numbers of the learners that the key may see, or None for all."""
+    if key.learner is not None:
+        return {state.find_learner(key.learner)} - {0}
+    return None if key.group is None else set(members(connection, state, key.group))
+
+
+def members(connection: sa.Connection, state: CourseState, group: str) -> list[int]:
+    found = names.members(connection, state.id, group)
+    return [number for number in found if number <= state.learners.last]
+
+
+def listed(
+    connection: sa.Connection, state: CourseState, key: Grant, group: str | None
+) -> list[int]:
+    """The learners of a group, or of the course, that the key may see."""
+    allowed = reachable(connection, state, key)
+    if group is None:
+        return state.learner_numbers() if allowed is None else sorted(allowed)
+    return [n for n in members(connection, state, group) if allowed is None or n in allowed]
+
+
+def check(connection: sa.Connection, state: CourseState, key: Grant, labels: Iterable[str]) -> None:
+    """The refusal is the same whether or not the learner exists."""
+    if (allowed := reachable(connection, state, key)) is not None:
+        for label in labels:
+            if label != key.learner and state.find_learner(label) not in allowed:
+                raise ForbiddenError(f"this key is not for learner {label!r}")
+
+
+async def check_learner(request: Request, course: str, learner: str) -> None:
+    if (key := grant(request)).is_narrow:
+        await hub(request).query(course, lambda sql, state: check(sql, state, key, [learner]))
+
+
+async def check_answers(request: Request, course: str, answers: Sequence[Answer]) -> None:
+    def view(connection: sa.Connection, state: CourseState) -> None:
+        check(connection, state, key, {answer.learner for answer in answers})
+        for item, skills in {(answer.item, answer.skills) for answer in answers if answer.skills}:
+            if not set(skills) <= set(state.skills_of(item)):
+                raise ForbiddenError(f"this key may not add skills to item {item!r}")
+
+    if (key := grant(request)).is_narrow:
+        await hub(request).query(course, view)
+
+
+async def about_learner(
+    request: Request,
+    course: str,
+    learner: str,
+    view: Callable[[sa.Connection, CourseState, int], Result],
+) -> Result:
+    """Run a view of one learner, given their number, if the key reaches them."""
+
+    def checked(connection: sa.Connection, state: CourseState) -> Result:
+        check(connection, state, grant(request), [learner])
+        return view(connection, state, state.require_learner(learner))
+
+    return await hub(request).query(course, checked)

@@ -1,0 +1,40 @@
+"""`thetatrack keys`"""
+
+from argparse import Namespace
+
+from app import clock
+from app.cli.common import checked_id, connect, show, tell
+from app.errors import InvalidError
+from app.store import keys
+
+
+def create(options: Namespace) -> None:
+    courses = options.course and [checked_id("--course", course) for course in options.course]
+    group = None if options.group is None else checked_id("--group", options.group)
+    if group is not None and (options.role == keys.ADMIN or not courses):
+        raise InvalidError("--group needs --course, and the role read or write")
+    expires = options.days and clock.now() + round(options.days * clock.DAY)
+    with connect().write() as connection:
+        grant = keys.Grant(options.role, courses, group, expires=expires)
+        key_id, secret = keys.create(connection, grant, options.name)
+    tell("The key is shown only this once.")
+    show({"id": key_id, "key": secret}, options.json)
+
+
+def show_all(options: Namespace) -> None:
+    with connect().read() as connection:
+        found = keys.listing(connection)
+    if options.json:
+        show({"keys": found}, as_json=True)
+        return
+    for key in found:
+        notes = (
+            f"{name} {key[name]}" for name in ("name", "group", "expires", "revoked") if key[name]
+        )
+        print(key["id"], f"{key['role']:5}", key["courses"] or "all courses", *notes, sep="  ")
+
+
+def revoke(options: Namespace) -> None:
+    with connect().write() as connection:
+        keys.revoke(connection, options.id)
+    show({"revoked": options.id}, options.json)

@@ -1,0 +1,69 @@
+"""Taking answers out of the log for good.
+
+A removed answer loses its id and features at once. The anonymous row stays until a version starts
+that was replayed without it, because until then other processes need it to reach the same state.
+"""
+
+import hashlib
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from app.store import dialects
+from app.store.courses import Head
+from app.store.tables import responses, tombstones
+
+Condition = sa.ColumnElement[bool]
+
+
+def of_learners(connection: sa.Connection, learners: Collection[int]) -> Condition:
+    return dialects.one_of(connection, responses.c.learner, learners)
+
+
+def older_than(instant: int) -> Condition:
+    """Undated answers age from their arrival."""
+    return (responses.c.timestamp < instant) | (responses.c.received < instant)
+
+
+def _present(course: int) -> Condition:
+    return (responses.c.course == course) & responses.c.removed.is_(None)
+
+
+def tally(connection: sa.Connection, course: int, chosen: Condition) -> dict[int, tuple[int, int]]:
+    """For each learner, how many of their answers are chosen, and how many they have."""
+    counts = sa.func.count().filter(chosen), sa.func.count()
+    query = sa.select(responses.c.learner, *counts).where(_present(course))
+    rows = connection.execute(query.group_by(responses.c.learner))
+    return {learner: (some, total) for learner, some, total in rows}
+
+
+def _digest(head: Head, answer_id: str) -> str:
+    return hashlib.blake2b(answer_id.encode(), digest_size=16, key=head.uid.encode()).hexdigest()
+
+
+def buried(connection: sa.Connection, head: Head, ids: Collection[str]) -> set[str]:
+    by_digest = {_digest(head, each): each for each in ids}
+    chosen = dialects.one_of(connection, tombstones.c.digest, by_digest)
+    query = sa.select(tombstones.c.digest).where(tombstones.c.course == head.id, chosen)
+    return {by_digest[digest] for digest in connection.scalars(query)}
+
+
+def bury(connection: sa.Connection, head: Head, ids: Collection[str]) -> None:
+    """Keep these ids from ever being stored."""
+    if rows := [{"course": head.id, "digest": _digest(head, each)} for each in ids]:
+        connection.execute(dialects.upsert(connection, tombstones).on_conflict_do_nothing(), rows)
+
+
+def remove(connection: sa.Connection, head: Head, chosen: Condition) -> None:
+    """Mark answers as removed by the event at `head`."""
+    chosen &= _present(head.id)
+    for ids in connection.scalars(sa.select(responses.c.id).where(chosen)).partitions(50_000):
+        bury(connection, head, ids)
+    anonymous = f"removed-{head.uid}-" + sa.cast(responses.c.sequence, sa.Text)
+    blank = {"removed": head.head, "id": anonymous, "features": None}
+    connection.execute(responses.update().where(chosen).values(blank))
+
+
+def sweep(connection: sa.Connection, course: int, cutoff: int) -> None:
+    removed = responses.c.removed.is_not(None) & (responses.c.removed <= cutoff)
+    connection.execute(responses.delete().where(responses.c.course == course, removed))

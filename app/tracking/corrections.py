@@ -1,0 +1,70 @@
+"""Everyday corrections. Learners' estimates follow at once, and shared ones at the next version."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from app.errors import InvalidError, NotFoundError
+from app.store import log, names, removal, tables
+from app.tracking.ledger import CORRECTION
+from app.tracking.transaction import Transaction
+
+
+def _set_scores(transaction: Transaction, owners: Mapping[int, int], score: float | None) -> int:
+    """`owners` has the learner of each answer's sequence number. A score of None voids."""
+    ledger = transaction.state.ledger
+    changed = [sequence for sequence in owners if ledger.scores.get(sequence, -1.0) != score]
+    if changed:
+        learners = sorted({ledger.resolve(owners[sequence]) for sequence in changed})
+        scores = [[sequence, score] for sequence in changed]
+        transaction.emit(CORRECTION, {"learners": learners, "scores": scores})
+    return len(changed)
+
+
+def regrade_answer(transaction: Transaction, answer_id: str, score: float | None) -> int:
+    rows = log.with_ids(transaction.connection, transaction.state.id, [answer_id])
+    if not rows:
+        raise NotFoundError("answer", answer_id)
+    return _set_scores(transaction, {rows[0].sequence: rows[0].learner}, score)
+
+
+def void_whenever(transaction: Transaction, ids: Collection[str]) -> None:
+    """Void these answers. One that has not come yet will be dropped when it does."""
+    connection, position = transaction.connection, transaction.state.position
+    rows = log.with_ids(connection, position.id, ids)
+    _set_scores(transaction, {row.sequence: row.learner for row in rows}, None)
+    if awaited := set(ids) - {row.id for row in rows}:
+        transaction.emit(CORRECTION, {"buried": True})
+        removal.bury(connection, position, awaited)
+
+
+def regrade_item(transaction: Transaction, item: str, score: float | None) -> int:
+    """Regrade or void every answer to the item that is valid now."""
+    state = transaction.state
+    number, pairs, owners = state.items.require(item), state.model.pairs.used, dict[int, int]()
+    learners = pairs["learner"][pairs["other"] == number]
+    for some in np.array_split(learners, len(learners) // 1_000 + 1):
+        sequences, answers = state.ledger.answers_of(
+            transaction.connection, state.id, some.tolist(), state.position.head
+        )
+        chosen = answers.item == number
+        owners.update(
+            zip(sequences[chosen].tolist(), answers.learner[chosen].tolist(), strict=True)
+        )
+    return _set_scores(transaction, owners, score)
+
+
+def merge(transaction: Transaction, source: str, target: str) -> None:
+    """Make two ids one learner. Both keep working, and the target's description prevails."""
+    connection, state = transaction.connection, transaction.state
+    if source == target:
+        raise InvalidError("into: it names the same learner")
+    old, new = state.require_learner(source), state.require_learner(target)
+    if old == new:
+        return
+    transaction.emit(CORRECTION, {"learners": [old, new], "merged": [old, new]})
+    details = names.details(connection, tables.learners, state.id, [old, new])
+    kept = {name: value or details[old][name] for name, value in details[new].items()}
+    names.describe(connection, tables.learners, state.id, {new: kept})
+    groups = names.groups_of(connection, state.id, [old, new])
+    names.set_groups(connection, state.id, {old: [], new: sorted({*groups[old], *groups[new]})})

@@ -1,0 +1,105 @@
+"""A course's contents as tables."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from app import clock
+from app.store import log, versions
+from app.tracking import views
+from app.tracking.state import CourseState
+
+Rows = Iterator[list[Sequence[Any]]]  # in pages
+
+
+class Table(NamedTuple):
+    columns: dict[str, type]
+    rows: Callable[[sa.Connection, CourseState], Rows]
+
+
+def _pages(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (numbers[start : start + 2_000] for start in range(0, len(numbers), 2_000))
+
+
+def _answers(connection: sa.Connection, state: CourseState) -> Rows:
+    ledger, learners, items = state.ledger, state.learners.labels, state.items.labels
+    skills = [state.skills_of(label or "") for label in items]
+    for span in log.pages(0, state.position.head):
+        yield [
+            (
+                *(row.sequence, row.id, learners[ledger.resolve(row.learner)], items[row.item]),
+                *(score, clock.to_datetime(row.dated), skills[row.item], row.features),
+            )
+            for row in log.stored_between(connection, state.id, *span)
+            if (score := ledger.scores.get(row.sequence, row.score)) is not None
+        ]
+
+
+def _learners(connection: sa.Connection, state: CourseState) -> Rows:
+    for numbers in _pages(state.learner_numbers()):
+        yield [
+            (
+                *(each["learner"], each["name"], each["groups"], each["features"]),
+                *(each["responses"], *each["ability"].values()),
+            )
+            for each in views.learners(connection, state, numbers)
+        ]
+
+
+_ABILITY = {"skill": str, "mean": float, "sd": float, "mastery": float}
+_ABILITY |= {"successes": float, "failures": float}
+
+
+def _abilities(_connection: sa.Connection, state: CourseState) -> Rows:
+    for numbers in _pages(state.learner_numbers()):
+        yield [
+            (state.learners.labels[number], *(skill[name] for name in _ABILITY))
+            for number in numbers
+            for skill in views.skills_of_learner(state, number)
+        ]
+
+
+_ITEM: dict[str, type] = {
+    "item": str,
+    "skills": list,
+    "domain": str,
+    "subject": str,
+    "title": str,
+    "url": str,
+}
+_ITEM |= {"retired": bool, "responses": int}
+
+
+def _items(connection: sa.Connection, state: CourseState) -> Rows:
+    for numbers in _pages(range(1, state.items.last + 1)):
+        yield [
+            (*(each[name] for name in _ITEM), *each["difficulty"].values())
+            for each in views.items(connection, state, numbers)
+        ]
+
+
+def _embeddings(connection: sa.Connection, state: CourseState) -> Rows:
+    yield [
+        (state.items.labels[item], dimension, value)
+        for item, vector in versions.item_embeddings(connection, state.id).items()
+        for dimension, value in enumerate(vector.tolist(), 1)
+    ]
+
+
+TABLES = {
+    "answers": Table(
+        {"sequence": int, "id": str, "learner": str, "item": str, "correct": float}
+        | {"timestamp": datetime, "skills": list, "features": dict},
+        _answers,
+    ),
+    "learners": Table(
+        {"learner": str, "name": str, "groups": list, "features": dict, "responses": int}
+        | {"ability": float, "ability_sd": float},
+        _learners,
+    ),
+    "abilities": Table({"learner": str} | _ABILITY, _abilities),
+    "items": Table(_ITEM | {"difficulty": float, "difficulty_sd": float}, _items),
+    "embeddings": Table({"item": str, "dimension": int, "value": float}, _embeddings),
+}

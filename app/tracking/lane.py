@@ -1,0 +1,96 @@
+"""The queue in front of one course. Its jobs run one round at a time, on a thread."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from app.records import Answer
+from app.tracking import recording
+from app.tracking.course import Course
+from app.tracking.state import CourseState
+from app.tracking.transaction import Transaction
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+
+class Record(NamedTuple):
+    batches: Sequence[Sequence[Answer]]
+    create: bool
+
+
+class Write(NamedTuple):
+    change: Callable[[Transaction], Any]
+    create: bool
+
+
+class Read(NamedTuple):
+    view: Callable[[CourseState], Any]
+
+
+class Unload(NamedTuple):
+    pass
+
+
+Job = Record | Write | Read | Unload
+
+
+def _attempt(work: Callable[[], Result]) -> Result | Exception:
+    try:
+        return work()
+    except Exception as error:
+        return error
+
+
+def _report(outcome: object) -> None:
+    if isinstance(outcome, Exception):
+        logger.warning("could not save a snapshot", exc_info=outcome)
+
+
+class Lane:
+    def __init__(self, course: Course, uploader: Executor, snapshot_after: int) -> None:
+        self.course, self._uploader, self._snapshot_after = course, uploader, snapshot_after
+        self.last_used = time.monotonic()
+
+    def run(self, jobs: list[Job]) -> list[Any]:
+        """One round: the answers share a transaction, and the reads share a head check."""
+        course, results = self.course, dict[int, Any]()
+        for create in (True, False):
+            chosen = {n: j for n, j in enumerate(jobs) if type(j) is Record and j.create == create}
+            if chosen:
+                results.update(zip(chosen, self._record(list(chosen.values())), strict=True))
+        for place, job in enumerate(jobs):
+            if isinstance(job, Write):
+                results[place] = _attempt(partial(course.write, job.change, create=job.create))
+        if reads := {place: job for place, job in enumerate(jobs) if isinstance(job, Read)}:
+            state = _attempt(course.read)
+            for place, (view,) in reads.items():
+                is_failed = isinstance(state, Exception)
+                results[place] = state if is_failed else _attempt(partial(view, state))  # type: ignore[arg-type]
+        if not results:
+            self._snapshot()
+            course.state = None
+        # Spacing snapshots out as the log grows keeps their cost per answer level.
+        elif course.state and course.unsaved() >= max(
+            self._snapshot_after, course.state.position.head // 20
+        ):
+            self._snapshot()
+        return [results.get(place) for place in range(len(jobs))]
+
+    def _record(self, jobs: list[Record]) -> list[Any]:
+        change = partial(recording.record, batches=[batch for job in jobs for batch in job.batches])
+        found = _attempt(partial(self.course.write, change, create=jobs[0].create))
+        if isinstance(found, Exception):
+            return [found] * len(jobs)
+        outcomes = iter(found)
+        return [[next(outcomes) for _ in job.batches] for job in jobs]
+
+    def _snapshot(self) -> None:
+        store = _attempt(self.course.prepare_snapshot)
+        _report(store)
+        if not isinstance(store, Exception):
+            self._uploader.submit(lambda: _report(_attempt(store)))

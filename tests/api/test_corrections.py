@@ -1,0 +1,173 @@
+import random
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from app.store import tables
+from app.tracking.course import Course
+from tests.support import samples
+from tests.support.service import send, serving, summary
+
+SECRET = "zoe-1234"
+
+
+def attempts(learner, *scores, item="i1"):
+    return [
+        {"id": f"{learner}-{item}-{n}", "learner": learner, "item": item, "score": score}
+        for n, score in enumerate(scores)
+    ]
+
+
+@pytest.fixture
+def busy(client):
+    send(client, samples.responses(1_500))
+    return client
+
+
+def ability(client, learner):
+    return client.get(f"learners/{learner}").json()["ability"]["mean"]
+
+
+def test_voiding_and_regrading_move_the_estimates_at_once(busy):
+    first = send(busy, attempts("a", 1, 1, 0) + attempts("b", 1, 1, 0))[2]
+    before = ability(busy, "a")
+    assert busy.post("responses/a-i1-2/void").json() == {"corrected": 1}
+    assert busy.post("responses/a-i1-2/void").json() == {"corrected": 0}
+    assert busy.post("responses/none/void").status_code == 404
+    voided = ability(busy, "a")
+    assert len(busy.get("trajectories/a").json()["points"]) == 2
+    assert (summary(busy)["responses"], busy.get("learners/a").json()["responses"]) == (1_505, 2)
+    assert busy.get("learners/a/responses").json()["responses"][2]["score"] is None
+    assert send(busy, attempts("a", 1, 1, 0))[2] == first | {"duplicate": True}
+    busy.post("responses/a-i1-2/regrade", json={"correct": True})
+    assert before < voided < ability(busy, "a")
+    assert summary(busy)["responses"] == 1_506
+
+
+def test_all_answers_to_a_faulty_item(busy):
+    send(busy, attempts("a", 0, 0, item="faulty") + attempts("b", 0, item="faulty"))
+    assert busy.post("items/faulty/regrade", json={"score": 1}).json() == {"corrected": 3}
+    assert ability(busy, "a") > 0
+    assert busy.post("items/faulty/void").json() == {"corrected": 3}
+    assert (ability(busy, "a"), busy.get("items/faulty").json()["responses"]) == (0, 0)
+    busy.put("items", json={"items": [{"item": "faulty", "retired": True}]})
+    assert busy.get("items/faulty").json()["retired"]
+
+
+def test_merged_ids_are_one_learner(busy):
+    send(busy, attempts("old", 1, 1) + attempts("new", 0))
+    busy.put("learners", json={"learners": [{"learner": "old", "name": "N", "groups": ["g"]}]})
+    count = summary(busy)["learners"]
+    assert busy.post("learners/old/merge", json={"into": "new"}).status_code == 204
+    later = attempts("old", 1, item="i2")
+    send(busy, later)
+    assert all(result["duplicate"] for result in send(busy, attempts("old", 1, 1) + later))
+    merged = busy.get("learners/old/export").json()
+    assert (merged["learner"], merged["name"], merged["groups"]) == ("new", "N", ["g"])
+    assert (merged["responses"], len(merged["answers"]), merged["other_ids"]) == (4, 4, ["old"])
+    assert summary(busy)["learners"] == busy.get("learners").json()["total"] == count - 1
+    busy.delete("learners/new")
+    assert (busy.get("learners/old").status_code, summary(busy)["responses"]) == (404, 1_500)
+
+
+def dump(database):
+    with database.read() as connection:
+        rows = [
+            connection.execute(sa.select(table)).all() for table in tables.metadata.tables.values()
+        ]
+    files = Path(database.path).parent.glob("test.db*") if database.path else []
+    return repr(rows).encode() + b"".join(path.read_bytes() for path in files)
+
+
+def test_an_erased_learner_is_gone_for_good(busy, database, train):
+    theirs = [answer | {"features": {"note": SECRET}} for answer in attempts(SECRET, 1, 0, 1)]
+    send(busy, theirs)
+    busy.put("learners", json={"learners": [{"learner": SECRET, "name": SECRET, "groups": ["g"]}]})
+    busy.post("tokens", json={"learner": SECRET})
+    train()
+    number, others = Course(database, "c").read().find_learner(SECRET), ability(busy, "l1")
+
+    assert busy.delete(f"learners/{SECRET}").status_code == 204
+    for path in (f"learners/{SECRET}", f"trajectories/{SECRET}", f"learners/{SECRET}/export"):
+        assert busy.get(path).status_code == 404
+    assert (ability(busy, "l1"), summary(busy)["responses"]) == (others, 1_500)
+    assert [(r["duplicate"], r["ability"]) for r in send(busy, theirs)] == [(True, None)] * 3
+    assert busy.get(f"learners/{SECRET}").status_code == 404
+    assert busy.get("runs").json()["runs"][0]["status"] == "queued"
+
+    train()
+    state = Course(database, "c").read()
+    assert number not in state.model.cells.used["learner"]
+    with database.read() as connection:
+        assert number not in set(connection.scalars(sa.select(tables.responses.c.learner)))
+    assert SECRET.encode() not in dump(database)
+    assert send(busy, attempts(SECRET, 1, item="i2"))[0]["duplicate"] is False
+    assert busy.get(f"learners/{SECRET}").json()["responses"] == 1
+
+
+def test_purging_by_age_with_a_dry_run(busy, command):
+    old = attempts("left", 1, 0) + attempts("stays", 0)
+    send(
+        busy,
+        [answer | {"timestamp": "2020-01-01"} for answer in old] + attempts("stays", 1, item="i2"),
+    )
+    counts = {"responses": 3, "learners": 1}
+    dry = command("purge", "--course", "c", "--older-than-days", 365, "--dry-run", "--json")
+    assert (dry, summary(busy)["responses"]) == (counts | {"dry_run": True}, 1_504)
+    done = busy.post("purge", json={"before": "2021-01-01", "dry_run": False}).json()
+    assert (done, summary(busy)["responses"]) == (counts | {"dry_run": False}, 1_501)
+    assert busy.get("learners/left").status_code == 404
+    assert [a["item"] for a in busy.get("learners/stays/responses").json()["responses"]] == ["i2"]
+
+
+def test_deleting_a_course_leaves_nothing_and_frees_its_name(busy, database, database_url, command):
+    with serving(database_url) as replica:
+        assert summary(replica)["responses"] == 1_500
+        command("delete-course", "--course", "c", "--yes")
+        assert dump(database).startswith(repr([[]] * len(tables.metadata.tables)).encode())
+        send(busy, attempts("a", 1))
+        assert summary(replica)["responses"] == 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_replica_and_a_replay_agree_after_any_corrections(client, database, train, seed):
+    draw, answers, follower = (
+        random.Random(seed),
+        samples.streaky(6_400, seed),
+        Course(database, "c"),
+    )
+    send(client, answers[:6_000])
+    train()
+    for start in range(6_000, 6_400, 10):
+        send(client, answers[start : start + 10])
+        one, other = draw.sample(answers[:start], 2)
+        method, path, body = draw.choice(
+            [
+                ("POST", f"responses/{one['id']}/void", None),
+                ("POST", f"responses/{one['id']}/regrade", {"score": 0.5}),
+                ("POST", f"items/{one['item']}/void", None),
+                ("POST", f"learners/{one['learner']}/merge", {"into": other["learner"]}),
+                ("DELETE", f"learners/{one['learner']}", None),
+                ("PUT", "pin", {"version": draw.randint(0, 1)}),
+            ]
+        )
+        assert client.request(method, path, json=body).status_code < 500
+        if draw.random() < 0.3:
+            follower.read()
+            follower.prepare_snapshot()()
+    from_snapshot = Course(database, "c").read()
+    with database.write() as connection:
+        connection.execute(tables.snapshots.delete())
+    live = client.get("learners").json()["learners"]
+    assert sum(learner["responses"] for learner in live) == summary(client)["responses"]
+    for state in (follower.read(), from_snapshot, Course(database, "c").read()):
+        assert state.learners.label_all(state.learner_numbers()) == [
+            each["learner"] for each in live
+        ]
+        for label in [learner["learner"] for learner in live[:20]]:
+            asked = client.post("predictions", json={"learner": label, "items": ["i1"], "at": 0})
+            chance = state.model.predict(
+                state.find_learner(label), [state.items.numbers["i1"]], 0.0
+            )
+            assert asked.json()["predictions"][0]["probability"] == chance[0]

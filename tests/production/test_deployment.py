@@ -1,0 +1,80 @@
+"""The compose file's own commands and variables, run as plain processes; and backups."""
+
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import orjson
+import redis
+import yaml
+
+from app.store.stream import STREAM
+from tests.support import samples
+from tests.support.service import KEY, Process, client_for, environment, send, serving, summary
+from tests.support.stores import free_port, postgres_programs, wait_for
+
+SERVICES = yaml.safe_load(Path("docker-compose.yml").read_text())["services"]
+
+
+def test_the_compose_services_work_together(postgres, redis_server, tmp_path):
+    url, port = postgres.new_database(), str(free_port())
+    here = {
+        r"postgresql://thetatrack:\$\{POSTGRES_PASSWORD:\?.*\}@postgres:5432/thetatrack": url,
+        r"redis://:\$\{REDIS_PASSWORD:\?.*\}@redis:6379/0": redis_server.url,
+        r"\$\{THETATRACK_API_KEY:\?.*\}": KEY,
+        r"0\.0\.0\.0": "127.0.0.1",
+        "8000": port,
+    }
+
+    def local(text):
+        pattern = next((pattern for pattern in here if re.search(pattern, text)), None)
+        return re.sub(pattern, here[pattern], text) if pattern else text
+
+    def start(name):
+        variables = {key: local(value) for key, value in SERVICES[name]["environment"].items()}
+        env = environment("", api_key="") | variables
+        return Process(env, *map(local, SERVICES[name]["command"]), cwd=tmp_path)
+
+    def is_healthy(name):
+        check = [sys.executable, *map(local, SERVICES[name]["healthcheck"]["test"][2:])]
+        return subprocess.run(check, cwd=tmp_path, capture_output=True).returncode == 0
+
+    assert start("migrate").process.wait() == 0
+    assert not is_healthy("worker")
+    with start("api"), start("worker"), client_for(f"http://127.0.0.1:{port}") as client:
+        wait_for(lambda: is_healthy("api") and is_healthy("worker"))
+        entry = {"course": "c", "response": orjson.dumps(samples.responses(1)[0])}
+        redis.Redis.from_url(redis_server.url).xadd(STREAM, entry)
+        wait_for(lambda: summary(client).get("responses") == 1)
+
+
+def test_a_backup_taken_while_serving_restores(client, database_url, train, tmp_path, request):
+    answers = samples.responses(400)
+    send(client, answers[:300])
+    train()
+    send(client, answers[300:])
+    if database_url.startswith("sqlite"):
+        with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
+            connection.execute("VACUUM INTO ?", [f"{tmp_path}/backup.db"])
+        restored = f"sqlite:///{tmp_path}/backup.db"
+    else:
+        restored, dump = request.getfixturevalue("postgres").new_database(), tmp_path / "dump"
+        subprocess.run(
+            [postgres_programs() / "pg_dump", "-Fc", "-f", dump, database_url], check=True
+        )
+        subprocess.run([postgres_programs() / "pg_restore", "-d", restored, dump], check=True)
+    with serving(restored) as other:
+        for path in ("learners", "items/i1", "versions"):
+            assert other.get(path).json() == client.get(path).json()
+        assert all(result["duplicate"] for result in send(other, answers))
+
+
+def test_idle_courses_leave_memory_and_come_back(database_url):
+    with serving(database_url, idle_seconds=0.1) as client:
+        send(client, samples.responses(50))
+        before = client.get("learners").json()
+        wait_for(lambda: "loaded_courses 0" in client.get(client.base_url.join("/metrics")).text)
+        assert client.get("learners").json() == before

@@ -1,0 +1,92 @@
+"""Storing the answers that arrive on the Redis stream."""
+
+import asyncio
+import hashlib
+import logging
+import secrets
+from collections import defaultdict
+from contextlib import suppress
+
+from pydantic import TypeAdapter, ValidationError
+
+from app.errors import InvalidError, OverloadedError, UnavailableError
+from app.records import Answer, Label, parse_answer
+from app.store.stream import Entry, Stream
+from app.tracking.hub import Hub
+
+logger = logging.getLogger(__name__)
+
+_COURSE = TypeAdapter(Label)
+_WAIT_SECONDS, _TRIES = 0.5, 3
+
+Refused = list[tuple[Entry, str]]
+
+
+def _parse(entry: Entry) -> tuple[str, Answer]:
+    try:
+        course = _COURSE.validate_python(entry.course)
+    except ValidationError:
+        raise InvalidError("course: the entry needs this field, with a course's name") from None
+    if not entry.response:
+        raise InvalidError("response: the entry needs this field, with one answer as JSON")
+    answer = parse_answer(entry.response)
+    if answer.id is None:  # named after its entry, so that a redelivery counts once
+        content = hashlib.blake2b(entry.response, digest_size=4).hexdigest()
+        answer = answer._replace(id=f"stream-{entry.id}-{content}")
+    return course, answer
+
+
+async def _store(
+    hub: Hub, course: str, pending: list[tuple[Entry, Answer]], tries: int = 1
+) -> Refused:
+    """A failure that is no outage is narrowed down by halves, so that it blocks nobody else."""
+    try:
+        outcomes = await hub.record_each(course, [answer for _, answer in pending], create=True)
+    except (UnavailableError, OverloadedError):
+        raise
+    except Exception as error:
+        if middle := len(pending) // 2:
+            refused = await _store(hub, course, pending[:middle])
+            return refused + await _store(hub, course, pending[middle:])
+        if tries < _TRIES:
+            return await _store(hub, course, pending, tries + 1)
+        logger.exception("a stream entry failed %d times", _TRIES)
+        return [(pending[0][0], f"storing it failed {_TRIES} times: {type(error).__name__}")]
+    found = zip(pending, outcomes, strict=True)
+    return [
+        (entry, str(outcome)) for (entry, _), outcome in found if isinstance(outcome, Exception)
+    ]
+
+
+async def store_entries(hub: Hub, entries: list[Entry]) -> Refused:
+    """Commit the entries, and return those that never can be, with the reasons."""
+    by_course, refused = defaultdict(list), Refused()
+    for entry in entries:
+        try:
+            course, answer = _parse(entry)
+            by_course[course].append((entry, answer))
+        except InvalidError as error:
+            refused.append((entry, str(error)))
+    storing = (_store(hub, course, pending) for course, pending in by_course.items())
+    for outcome in await asyncio.gather(*storing, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        refused += outcome
+    return refused
+
+
+async def consume(hub: Hub, stream: Stream, stopping: asyncio.Event) -> None:
+    worker = secrets.token_hex(8)
+    while not stopping.is_set():
+        try:
+            if (entries := await stream.take(worker, int(_WAIT_SECONDS * 1_000))) is not None:
+                refused = await store_entries(hub, entries)
+                dead = {entry.id for entry, _ in refused}
+                await stream.settle([entry for entry in entries if entry.id not in dead], refused)
+                if refused:
+                    logger.warning("%d stream entries became dead letters", len(refused))
+                continue
+        except (UnavailableError, OverloadedError) as error:
+            logger.warning("%s; the stream will be read again", error)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), _WAIT_SECONDS)
