@@ -15,3 +15,13 @@ REPORTED_LINES = 10_000  # rejected lines listed in the reply to a stream
 QUEUED_ANSWERS = 1_000_000  # 64 connections that each send the largest batch stay below this
 SUBSCRIBERS = 2_000
 TOKEN_SECONDS = 30 * 86_400
+
+UPLOAD_BYTES = 2 << 30
+FILE_BYTES = 32 << 30  # after unpacking
+FILE_ANSWERS = 200_000_000
+WORKBOOK_BYTES = 2 << 30  # after unpacking
+SHEET_ROWS = 1 << 20  # the most that Excel has
+DOCUMENT_LENGTH = 256 << 20  # characters of JSON that is not JSON Lines
+ROW_LENGTH = 4 << 20  # characters
+COLUMNS = 50_000
+REJECTS = 1_000_000

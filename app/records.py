@@ -71,6 +71,18 @@ class Answer(NamedTuple):
     live: bool = True  # with no timestamp, a live answer gets its arrival time; others stay undated
 
 
+class Statement(NamedTuple):
+    """An xAPI statement or Caliper event, which may or may not be an answer."""
+
+    id: str | None
+    content: str  # a fingerprint, to tell a retry from a conflict
+    answer: Answer | None
+    voids: str | None = None
+    verb: str = ""
+    result: str = ""  # a fingerprint of the learner, item and score
+    parents: tuple[str, ...] = ()
+
+
 class Receipt(NamedTuple):
     """The first reply to an answer, which its retries get again. Sequence 0: it was erased."""
 

@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     database_url: str = Field(default_factory=_default_database, repr=False)
     api_key: SecretStr | None = None
     redis_url: str | None = Field(None, pattern="^(rediss?|unix)://", repr=False)
+    cors_origins: str = ""  # separated by commas
     max_requests: int = Field(1_024, ge=1)
     idle_seconds: float = Field(900, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 
 from app.api import problems
 from app.api.access import Doorkeeper
@@ -18,9 +19,11 @@ from app.api.routes import (
     items,
     learners,
     privacy,
+    protocols,
     responses,
     streams,
     training,
+    uploads,
 )
 from app.tracking.hub import Hub
 from app.tracking.warmup import compile_kernels
@@ -57,7 +60,16 @@ def create_app(hub: Hub) -> FastAPI:
     problems.install(app)
     for module in (responses, streams, courses, learners, items, corrections, training, privacy):
         app.include_router(module.router)
-    app.include_router(health.router)
+    for router in (uploads.router, protocols.router, protocols.open_router, health.router):
+        app.include_router(router)
     app.include_router(health.guarded)
     app.add_middleware(Gateway, latency=app.state.monitor.latency)
+    if origins := hub.settings.cors_origins.replace(",", " ").split():
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.rstrip("/") for origin in origins],
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["Authorization", "Last-Event-ID", "X-Experience-API-Version"],
+            expose_headers=["Retry-After", "X-Experience-API-Version"],
+        )
     return app

@@ -16,6 +16,8 @@ from app.errors import InvalidError
 
 logger = logging.getLogger(__name__)
 
+_XAPI = b"x-experience-api-version"
+
 
 class _Encoded(Convertor[str]):
     """A path segment that is decoded after routing, so that an id may hold a slash."""
@@ -62,6 +64,12 @@ class Gateway:
             nonlocal has_started
             if message["type"] == "http.response.start":
                 has_started = True
+                if scope["path"].startswith("/xapi/"):  # every reply names its version, errors too
+                    is_new = dict(scope["headers"]).get(_XAPI, b"").startswith(b"2")
+                    message["headers"] = [
+                        *message["headers"],
+                        (_XAPI, b"2.0.0" if is_new else b"1.0.3"),
+                    ]
                 observe(message["status"])
             return send(message)
 

@@ -1,12 +1,14 @@
 """Files as numbered arrays, for commands that use no database."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from app.cli.reading import items_for, read_with_progress
 from app.errors import InvalidError
-from app.ingest.answers import read_answers
-from app.ingest.descriptions import read_items, read_learners
+from app.ingest.descriptions import read_learners
+from app.ingest.options import ReadOptions
 from app.records import ItemDescription
 from models.graph.features import GraphFeatures, encode
 from models.log import Log
@@ -21,30 +23,48 @@ def _number(numbers: dict[str, int], label: str) -> int:
 class Dataset:
     """Gives the same id the same number in every file that it reads."""
 
-    def __init__(self, items: Path | None = None, learners: Path | None = None) -> None:
+    def __init__(
+        self,
+        items: Path | None = None,
+        learners: Path | None = None,
+        choices: ReadOptions | None = None,
+    ) -> None:
         self.learners: dict[str, int] = {}
         self.items: dict[str, int] = {}
         self.skills: dict[str, int] = {}
         self.tags: dict[int, list[int]] = {}
-        self._profiles = read_learners(learners) if learners else []
-        self.descriptions: list[ItemDescription] = read_items(items) if items else []
-        for item in self.descriptions:
-            self._tag(_number(self.items, item.item), item.skills or [])
+        self.descriptions: list[ItemDescription] = []
+        self._choices, self._items_file = choices or ReadOptions(), items
+        self._profiles = read_learners(learners, self._choices) if learners else []
 
-    def _tag(self, item: int, skills: list[str]) -> None:
+    def _tag(self, item: int, skills: Sequence[str]) -> None:
         numbers = [_number(self.skills, skill) for skill in skills]
         self.tags[item] = list(dict.fromkeys(self.tags.get(item, []) + numbers))
 
     def read(self, path: Path) -> Log:
-        file = read_answers(path)
-        if not file:
+        """The file's answers. `file_order` then puts them back in the order of its rows."""
+        file = read_with_progress(path, self._choices)
+        table, rows = file.table, file.ordered_rows()
+        if file.voids:
+            voids = set(file.voids)
+            rows = rows[[table.id_of(row) not in voids for row in rows.tolist()]]
+        if not len(rows):
             raise InvalidError(f"{path.name} has no answers")
-        learners = np.array([_number(self.learners, label) for label in file.learners])
-        item = np.array([_number(self.items, label) for label in file.items])[np.asarray(file.item)]
-        lists = list(file.skill_lists)
-        for number, skills in dict.fromkeys(zip(item.tolist(), file.skills, strict=True)):
-            self._tag(number, list(lists[skills]))
-        return Log.of(learners[np.asarray(file.learner)], item, file.score, file.seconds())
+        if not self.descriptions:
+            self.descriptions = items_for(path, file, self._items_file)
+            for described in self.descriptions:
+                self._tag(_number(self.items, described.item), described.skills or [])
+        learners = np.array([_number(self.learners, label) for label in table.learners])
+        item = np.array([_number(self.items, label) for label in table.items])[table["item"][rows]]
+        lists = list(table.skill_lists)
+        for number, skills in dict.fromkeys(
+            zip(item.tolist(), table["skills"][rows].tolist(), strict=True)
+        ):
+            self._tag(number, lists[skills])
+        self.file_order = np.argsort(rows)
+        return Log.of(
+            learners[table["learner"][rows]], item, table["score"][rows], table.seconds(rows)
+        )
 
     def training_data(self, log: Log) -> TrainingData:
         domains = {self.items[item.item]: item.domain for item in self.descriptions}

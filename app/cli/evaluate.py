@@ -7,6 +7,7 @@ from pathlib import Path
 
 from app.cli.common import load_settings, show, tell
 from app.cli.dataset import Dataset
+from app.cli.reading import read_options
 from app.errors import InvalidError
 from app.spreadsheet import as_text
 from models import metrics
@@ -29,7 +30,7 @@ def run(options: Namespace) -> None:
     if options.model not in PREDICTORS:
         raise InvalidError(f"--model is {options.model!r}; use one of {', '.join(PREDICTORS)}")
     settings = load_settings(**({} if options.seed is None else {"seed": options.seed}))
-    dataset = Dataset(options.items, options.learners)
+    dataset = Dataset(options.items, options.learners, read_options(options))
     train = dataset.read(options.file)
     train, test = (train, dataset.read(options.test)) if options.test else dataset.split(train)
     tell(f"Fitting {options.model} on {len(train):,} answers, to predict {len(test):,}")
@@ -37,7 +38,8 @@ def run(options: Namespace) -> None:
         options.model, dataset.training_data(train), test, training_settings(settings)
     )
     if options.predictions:
-        _write_predictions(options.predictions, dataset, test, chances)
+        order = dataset.file_order if options.test else slice(None)
+        _write_predictions(options.predictions, dataset, test[order], chances[order])
     scores = metrics.scores(test.score, chances)
     show({"model": options.model, **asdict(scores)}, options.json)
     if not options.json:

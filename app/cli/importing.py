@@ -1,43 +1,62 @@
 """`thetatrack import`"""
 
+import asyncio
 from argparse import Namespace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
-from tqdm import tqdm
+from app.cli.common import checked_id, connect, load_settings, show, tell
+from app.cli.reading import bar, items_for, read_options, read_with_progress
+from app.importing import Import
+from app.ingest.answers import AnswerFile, write_rejects
+from app.ingest.descriptions import read_learners
+from app.records import ItemDescription, LearnerDescription
+from app.tracking import describing
+from app.tracking.hub import Hub
 
-from app import limits
-from app.cli.common import checked_id, connect, show
-from app.errors import InvalidError
-from app.ingest.answers import read_answers
-from app.ingest.descriptions import read_items, read_learners
-from app.tracking import describing, recording
-from app.tracking.course import Course
-from models.log import Log
+
+async def _import(
+    course: str,
+    file: AnswerFile,
+    items: list[ItemDescription],
+    learners: list[LearnerDescription],
+    dry_run: bool,
+) -> dict[str, Any]:
+    # One snapshot, at the end, is enough.
+    async with Hub(connect(), load_settings(snapshot_after=1 << 62)) as hub:
+        plan = Import(hub, course, file)
+        with bar("Checking", len(file.table.rows), leave=False) as progress:
+            await plan.check(progress.update)
+        if not dry_run:
+            if items:
+                await hub.write(
+                    course, partial(describing.describe_items, descriptions=items), True
+                )
+            if learners:
+                change = partial(describing.describe_learners, descriptions=learners)
+                await hub.write(course, change, True)
+            with bar("Importing", plan.new) as progress:
+                await plan.store(True, progress.update)
+    return plan.report(with_preview=dry_run)
 
 
 def run(options: Namespace) -> None:
-    name = checked_id("--course", options.course)
-    file = read_answers(options.file)
-    if not file:
-        raise InvalidError(f"{options.file.name} has no answers")
-    items = read_items(options.items) if options.items else []
-    learners = read_learners(options.learners) if options.learners else []
-
-    course = Course(connect(), name)
-    if items:
-        course.write(partial(describing.describe_items, descriptions=items), create=True)
-    if learners:
-        course.write(partial(describing.describe_learners, descriptions=learners), create=True)
-    order = Log.of(file.learner, file.item, file.score, file.seconds()).time_order()
-    duplicates = 0
-    with tqdm(total=len(file), desc="Importing", unit=" answers", unit_scale=True) as progress:
-        for chunk in file.answers(order, limits.BATCH):
-            (receipts,) = course.write(partial(recording.record, batches=[chunk]), create=True)
-            if isinstance(receipts, Exception):
-                raise receipts
-            duplicates += sum(receipt.duplicate for receipt in receipts)
-            progress.update(len(chunk))
-    course.prepare_snapshot()()
-    counts = {"imported": len(file) - duplicates, "duplicates": duplicates, "skipped": 0}
-    counts |= {"rejected": 0, "learners": len(file.learners), "items": len(file.items)}
-    show(counts, options.json)
+    course, choices = checked_id("--course", options.course), read_options(options)
+    file = read_with_progress(options.file, choices)
+    items = items_for(options.file, file, options.items)
+    learners = read_learners(options.learners, choices) if options.learners else []
+    report = asyncio.run(_import(course, file, items, learners, options.dry_run))
+    for error in report["errors"][:10]:
+        tell(f"Rejected line {error['line']}: {error['error']}")
+    if file.rejected and not options.dry_run:
+        output = options.rejects or Path(f"{options.file.name.partition('.')[0]}.rejects.csv")
+        write_rejects(options.file, file, output)
+        tell(f"Wrote the rejected rows to {output}")
+    if options.dry_run:
+        tell("Nothing was imported. The first answers would be:")
+        for answer in report["preview"]:
+            tell(
+                "  " + "  ".join(f"{name} {value}" for name, value in answer.items() if value != ())
+            )
+    show(report, options.json)

@@ -1,7 +1,9 @@
 """The `thetatrack` command."""
 
 import argparse
+import gc
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,11 +36,7 @@ def _parser() -> argparse.ArgumentParser:
             added.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
             added.add_argument("--port", type=_port, default=8000, help="default: %(default)s")
         if "file" in shared:
-            added.add_argument(
-                "file", type=Path, metavar="FILE", help="learner, item, correct, ..."
-            )
-            added.add_argument("--items", type=Path, metavar="FILE", help="item, skills, ...")
-            added.add_argument("--learners", type=Path, metavar="FILE", help="learner, groups, ...")
+            _add_file(added)
         if "course" in shared:
             added.add_argument("--course", required=True)
         if "json" in shared:
@@ -54,9 +52,11 @@ def _parser() -> argparse.ArgumentParser:
     rollback = command("rollback", "training:rollback", "Serve and pin a version.", "course")
     rollback.add_argument("version", type=int)
     command("unpin", "training:unpin", "Let better versions be served again.", "course")
-    command(
-        "import", "importing:run", "Add a file of answers to a course.", "file", "course", "json"
+    importing = command(
+        "import", "importing:run", "Add a file of answers.", "file", "course", "json"
     )
+    importing.add_argument("--dry-run", action="store_true", help="show what would be imported")
+    importing.add_argument("--rejects", type=Path, metavar="OUT.csv", help="for --skip-bad-rows")
 
     evaluate = command("evaluate", "evaluate:run", "Score a model on a file.", "file", "json")
     evaluate.add_argument(
@@ -86,6 +86,25 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx, Parquet or JSON")
+    parser.add_argument("--items", type=Path, metavar="FILE", help="items' skills, or a Q-matrix")
+    parser.add_argument(
+        "--learners", type=Path, metavar="FILE", help="learners' groups and features"
+    )
+    add = parser.add_argument_group("when the file is not clear").add_argument
+    add("--column", action="append", metavar="ROLE=NAME", help="as in learner=Pupil; repeatable")
+    add("--feature", action="append", metavar="NAME", help="keep this column with each answer")
+    add("--max-score", metavar="N", help="full marks")
+    add("--date-order", choices=("day-first", "month-first"))
+    add("--timezone", metavar="ZONE", help="of times that name none; default: UTC")
+    add("--skill-model", metavar="NAME", help="which of DataShop's KC models to use")
+    add("--item-prefix", metavar="TEXT", help="put before each item's id")
+    add("--sheet", metavar="NAME")
+    add("--encoding", metavar="NAME")
+    add("--skip-bad-rows", action="store_true", help="take the other rows, not refuse the file")
+
+
 def _add_keys(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     create = actions.add_parser("create", help="Make a key, and print it once.")
@@ -104,7 +123,11 @@ def _add_keys(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     module, function = options.run.split(":")
+    # Batches make many short-lived tuples; collecting every 700 would take a third of the time.
+    gc.set_threshold(50_000, 20, 20)
     try:
         getattr(importlib.import_module(f"app.cli.{module}"), function)(options)
     except (ThetatrackError, OSError) as error:

@@ -1,89 +1,228 @@
-"""A file of answers, checked whole and held as compact columns."""
+"""The one pipeline from a file of answers, in any format and layout, to a checked table."""
 
-import hashlib
-from array import array
-from collections.abc import Hashable, Iterator
+import csv
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.ingest import cells
-from app.ingest.sheets import open_sheet
-from app.records import Answer
+from app import limits, spreadsheet
+from app.errors import InvalidError
+from app.ingest import caliper, layouts, merging, statements, xapi
+from app.ingest.cells import ScaleError
+from app.ingest.dates import Dates, RereadError
+from app.ingest.options import ReadOptions
+from app.ingest.rows import row_reader
+from app.ingest.sheets import find_header, plain, tidy
+from app.ingest.sources import Progress, Source, open_source
+from app.ingest.table import UNDATED, AnswerTable, Array
+from app.records import Statement
 
-UNDATED = -(1 << 62)
-
-Value = TypeVar("Value", bound=Hashable)
-
-
-def _number(numbers: dict[Value, int], value: Value) -> int:
-    return numbers.setdefault(value, len(numbers))
+_HINT = "name them with --column learner=NAME, --column item=NAME and --column correct=NAME"
+_SHOWN = 10
 
 
+@dataclass
 class AnswerFile:
-    def __init__(self) -> None:
-        self.learners: dict[str, int] = {}
-        self.items: dict[str, int] = {}
-        self.skill_lists: dict[tuple[str, ...], int] = {}
-        self.learner, self.item, self.skills = array("i"), array("i"), array("i")
-        self.score, self.timestamp = array("d"), array("q")
-        self._ids: list[str | None] = []
+    name: str
+    options: ReadOptions
+    table: AnswerTable = field(default_factory=AnswerTable)
+    format: str = ""
+    layout: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    is_quiz: bool = False
+    voids: list[str] = field(default_factory=list)
+    skipped: int = 0  # rows that are no graded answer
+    repeated: int = 0
+    rejected: dict[int, str] = field(default_factory=dict)  # line -> cause
 
-    def __len__(self) -> int:
-        return len(self.score)
+    def reject(self, line: int, cause: object) -> None:
+        self.rejected.setdefault(line, str(cause))
+        if len(self.rejected) >= (limits.REJECTS if self.options.skip_bad_rows else 1_000):
+            raise self.refusal(f"at least {len(self.rejected):,} rows are bad")
 
-    def add(self, answer: Answer) -> None:
-        self.learner.append(_number(self.learners, answer.learner))
-        self.item.append(_number(self.items, answer.item))
-        self.skills.append(_number(self.skill_lists, answer.skills))
-        self.score.append(answer.score)
-        self.timestamp.append(UNDATED if answer.timestamp is None else answer.timestamp)
-        self._ids.append(answer.id)
+    def refusal(self, summary: str) -> InvalidError:
+        lines = (
+            f"\n  line {line}: {self.rejected[line]}" for line in sorted(self.rejected)[:_SHOWN]
+        )
+        return InvalidError(f"{summary}, so nothing was imported:{''.join(lines)}")
 
-    def answers(self, order: NDArray[Any], size: int) -> Iterator[list[Answer]]:
-        """Chunks of the rows in `order`. A row with no id gets one from the file's content."""
-        learners, items, lists = list(self.learners), list(self.items), list(self.skill_lists)
-        digest = hashlib.blake2b(repr((learners, items, lists)).encode(), digest_size=8)
-        for column in (self.learner, self.item, self.skills, self.score, self.timestamp):
-            digest.update(column)
-        prefix = digest.hexdigest()
-        for start in range(0, len(order), size):
-            yield [
-                Answer(
-                    learners[self.learner[row]],
-                    items[self.item[row]],
-                    self.score[row],
-                    self._ids[row] or f"{prefix}-{place:08x}",
-                    None if self.timestamp[row] == UNDATED else self.timestamp[row],
-                    lists[self.skills[row]],
-                    live=False,
-                )
-                for place, row in enumerate(order[start : start + size].tolist(), start)
-            ]
+    def require_clean(self) -> None:
+        if self.rejected and not self.options.skip_bad_rows:
+            count = (
+                f"{len(self.rejected):,} {'row is' if len(self.rejected) == 1 else 'rows are'} bad"
+            )
+            raise InvalidError(f"{self.refusal(count)}\nTo import the rest, give --skip-bad-rows.")
 
-    def seconds(self) -> NDArray[np.float64]:
-        micros = np.asarray(self.timestamp)
-        return np.where(micros == UNDATED, np.nan, micros / 1e6)
+    def ordered_rows(self) -> Array:
+        """The answers in the file's order or, if it has a column that only gives one, in that."""
+        rows = self.table.rows
+        number = self.table["number"][rows]
+        return rows if np.isnan(number).any() else rows[np.argsort(number, kind="stable")]
 
 
-def read_answers(path: Path) -> AnswerFile:
-    found = AnswerFile()
-    with open_sheet(path, ("learner", "item", "correct")) as sheet:
-        columns = ("learner", "item", "correct", "id", "timestamp", "skills")
-        learner, item, correct, given_id, timestamp, skills = map(sheet.column, columns)
-        for line, row in sheet.rows:
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidError as error:
+        raise InvalidError(f"{name}: {error}") from None
+
+
+def _read_rows(found: AnswerFile, source: Source) -> None:
+    options, table, dates = found.options, found.table, Dates(found.options)
+    sheet, layout, rows = find_header(source, options.sheet, layouts.recognisers(options), _HINT)
+    found.layout, found.is_quiz = layout.name, layout.is_quiz and options.item_prefix is None
+    found.remarks += filter(None, [layout.remark])
+    for role, places in layout.roles.items():
+        if role != "partial" or places != layout.roles["correct"]:
+            found.columns[role] = " + ".join(sheet.header[place] for place in places)
+    if layout.grid:
+        found.columns["items"] = ", ".join(sheet.header[place] for place in layout.grid)[:200]
+    read, width, too_high = row_reader(layout, options, dates, table), len(sheet.header), 0
+    has_points = plain(found.columns.get("correct", "")) not in map(plain, layouts.RIGHT_OR_WRONG)
+    for line, raw in rows:
+        try:
+            row = tidy(raw, width, layout.clean)
+            if any(row):
+                found.skipped += row == sheet.header or not read(line, row)
+        except ValueError as error:
+            too_high += isinstance(error, ScaleError)
+            # On another scale, the rows that look fine would be wrong too.
+            if isinstance(error, ScaleError) and (has_points or too_high > 1 + len(table) // 20):
+                raise InvalidError(f"line {line}: {error}") from None
+            found.reject(line, error)
+        except OverflowError:
+            raise InvalidError(f"it has more than {limits.FILE_ANSWERS:,} answers") from None
+    dates.require_settled()
+    if "timestamp" in layout.roles and "order" not in layout.roles:
+        _date_numbers(found, dates)
+    if "learner" not in layout.roles:
+        table.rows = np.arange(len(table))
+        table.learners = _numbered(table)
+        found.remarks.append("It has no learner column, so each row is a learner of its own")
+
+
+def _numbered(table: AnswerTable) -> dict[str, int]:
+    """Row 1 of this file is not the same learner as row 1 of the next."""
+    prefix = table.digest()[:6]
+    return {f"{prefix}-{label}": number for label, number in table.learners.items()}
+
+
+def _date_numbers(found: AnswerFile, dates: Dates) -> None:
+    number, time = found.table["number"], found.table["time"]
+    if not (is_number := ~np.isnan(number)).any():
+        return
+    try:
+        instants = dates.from_numbers(number[is_number])
+    except ValueError as error:
+        raise InvalidError(f"column {found.columns['timestamp']!r}: {error}") from None
+    if instants is not None:
+        time[is_number], number[:] = instants, np.nan
+    elif (time != UNDATED).any():
+        for line in found.table["line"][is_number].tolist():
+            found.reject(line, "the time is a number, but no date that the other rows would fit")
+    else:
+        found.remarks.append("Its times are not dates, so answers are ordered by them but undated")
+
+
+def _read_statements(
+    found: AnswerFile, documents: Iterator[tuple[int, Any]], is_caliper: bool
+) -> None:
+    """By the code that the xAPI and Caliper endpoints use."""
+    found.layout, twins = "Caliper events" if is_caliper else "xAPI statements", statements.Twins()
+    while batch := list(itertools.islice(documents, limits.BATCH)):
+        read: list[tuple[int, Statement]] = []
+        for line, document in batch:
             try:
-                answer = Answer(
-                    cells.label(learner(row), "learner"),
-                    cells.label(item(row), "item"),
-                    cells.score(correct(row)),
-                    cells.label(given_id(row), "id") if given_id(row) else None,
-                    cells.instant(timestamp(row)) if timestamp(row) else None,
-                    cells.labels(skills(row), "skills"),
+                if isinstance(document, ValueError):
+                    raise document
+                each = caliper.read_any(document) if is_caliper else [xapi.read(document)]
+                read += [(line, statement) for statement in each]
+            except (ValueError, InvalidError) as error:
+                found.reject(line, error)
+        parts = statements.without_totals([statement for _, statement in read])
+        for (line, _), statement in zip(read, parts, strict=True):
+            found.voids += filter(None, [statement.voids])
+            if (a := statement.answer) is None or twins.is_twin(statement, a.timestamp or 0):
+                found.skipped += 1
+            else:
+                found.table.add(
+                    line, a.learner, a.item, a.score, a.id, a.timestamp, None, a.skills, None
                 )
-            except ValueError as error:
-                raise sheet.refuse(line, error) from None
-            found.add(answer)
+
+
+def _read(path: Path, name: str, options: ReadOptions, progress: Progress) -> AnswerFile:
+    found = AnswerFile(name, options)
+    with open_source(path, options, progress) as source:
+        found.format = source.format
+        if source.encoding not in (None, "utf_8"):
+            found.remarks.append(f"Its text was read as {source.encoding}")
+        first = next(source.documents(), (0, None))[1] if source.documents else None
+        if source.documents and (caliper.looks_like(first) or xapi.looks_like(first)):
+            _read_statements(found, source.documents(), caliper.looks_like(first))
+        else:
+            _read_rows(found, source)
     return found
+
+
+def _merge(found: AnswerFile) -> None:
+    table, merged = found.table, merging.merge(found.table)
+    found.repeated = merged.repeated
+    if merged.per_skill:
+        found.remarks.append(
+            f"{merged.per_skill:,} rows only added a skill to an earlier row's answer"
+        )
+    for line, cause in merged.clashes.items():
+        found.reject(line, cause)
+    lists, rows, tags = list(table.skill_lists), table.rows, dict[int, set[str]]()
+    pairs, places = np.unique(
+        table["item"][rows].astype(np.int64) << 32 | table["skills"][rows], True
+    )
+    for pair, place in zip(pairs.tolist(), places.tolist(), strict=True):
+        tags.setdefault(pair >> 32, set()).update(lists[pair & 0xFFFFFFFF])
+        if len(tags[pair >> 32]) > limits.SKILLS_PER_ITEM:
+            line = table["line"][rows[place]]
+            raise InvalidError(f"line {line}: its item has over {limits.SKILLS_PER_ITEM} skills")
+    table.rows = rows[~np.isin(table["line"][rows], list(found.rejected))]
+
+
+def read_answers(
+    path: Path, options: ReadOptions, name: str | None = None, progress: Progress = lambda _: None
+) -> AnswerFile:
+    """Read and check the whole file."""
+    name = name or path.name
+    with naming(name):
+        try:
+            found = _read(path, name, options, progress)
+        except RereadError:
+            found = _read(
+                path, name, options.model_copy(update={"date_order": "month-first"}), progress
+            )
+        _merge(found)
+        found.require_clean()
+    return found
+
+
+def write_rejects(path: Path, found: AnswerFile, output: Path) -> None:
+    """The bad rows under the file's own header, so that they can be mended and imported."""
+    with open_source(path, found.options, lambda _: None) as source:
+        header, rows = list[str](), iter([(line, list[str]()) for line in sorted(found.rejected)])
+        if found.columns:
+            sheet, _, rows = find_header(
+                source, found.options.sheet, layouts.recognisers(found.options), ""
+            )
+            header = sheet.header
+        with output.open("w", encoding="utf-8-sig", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(
+                map(spreadsheet.as_text, ["rejected line", "rejected because", *header])
+            )
+            for line, row in rows:
+                if line in found.rejected:
+                    writer.writerow([line, *map(spreadsheet.as_text, [found.rejected[line], *row])])

@@ -2,75 +2,150 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from app.ingest import cells
-from app.ingest.sheets import open_sheet
-from app.records import ItemDescription, LearnerDescription, field_errors
+from app.errors import InvalidError
+from app.ingest import cells, layouts
+from app.ingest.answers import naming
+from app.ingest.options import ReadOptions
+from app.ingest.sheets import Sheet, find_header, tidy
+from app.ingest.sources import open_source
+from app.records import ItemDescription, LearnerDescription, describe
 
 Description = TypeVar("Description", bound=BaseModel)
+Fields = Callable[[list[str]], dict[str, Any]]
+
+
+class _Reading(NamedTuple):
+    fields: Fields
+    is_export: bool
 
 
 def _read(
     path: Path,
-    key: str,
+    options: ReadOptions,
     kind: type[Description],
-    fields: Callable[[dict[str, str]], dict[str, Any]],
+    recognise: Callable[[Sheet], _Reading | None],
+    key: str,
 ) -> Iterator[Description]:
-    with open_sheet(path, (key,)) as sheet:
-        for line, row in sheet.rows:
+    with open_source(path, options, lambda _: None) as source:
+        hint = f"call one {key!r}, or name it with --column {key}=NAME"
+        sheet, reading, rows = find_header(source, None, [recognise], hint)
+        clean = sheet.verbatim if reading.is_export else str.strip
+        for line, raw in rows:
             try:
-                yield kind.model_validate(fields(dict(zip(sheet.header, row, strict=False))))
-            except ValidationError as error:
-                raise sheet.refuse(line, ": ".join(field_errors(error.errors())[0])) from None
+                if any(row := tidy(raw, len(sheet.header), clean)) and row != sheet.header:
+                    yield kind.model_validate(reading.fields(row))
             except ValueError as error:
-                raise sheet.refuse(line, error) from None
+                cause = describe(error) if isinstance(error, ValidationError) else error
+                raise InvalidError(f"line {line}: {cause}") from None
 
 
-def _item(row: dict[str, str]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        name: row[name] for name in ItemDescription.model_fields if row.get(name)
+def _is_marks(values: list[str]) -> bool:
+    return any(values) and all(not v or v.casefold() == "x" or cells.is_score(v) for v in values)
+
+
+def _items(sheet: Sheet, options: ReadOptions) -> _Reading | None:
+    chosen = options.chosen_columns
+    key = sheet.find([chosen.get("item", ""), *layouts.ITEM, "id"])
+    listed = sheet.find([chosen.get("skills", ""), *layouts.SKILLS])
+    is_riiid = sheet.has("question id", "bundle id", "tags")
+    names = {
+        "domain": ["domain", "part"],
+        "subject": ["subject"],
+        "title": ["title"],
+        "url": ["url"],
     }
-    if "skills" in row:
-        fields["skills"] = cells.labels(row["skills"], "skills")
-    return fields
+    places = {field: sheet.find(each) for field, each in (names | {"retired": ["retired"]}).items()}
+    # In a Q-matrix, every other column is a skill, marked where the item needs it.
+    others = [
+        p for p, name in enumerate(sheet.header) if name and p not in (key or 0, *places.values())
+    ]
+    is_matrix = (
+        listed is None
+        and bool(others)
+        and all(_is_marks(values) or not any(values) for values in map(sheet.values, others))
+    )
+    if key is None and not (is_matrix and sheet.sample and not _is_marks(sheet.values(0))):
+        return None
+
+    def fields(row: list[str]) -> dict[str, Any]:
+        found: dict[str, Any] = {f: row[p] for f, p in places.items() if p is not None and row[p]}
+        found["item"] = row[key or 0] and (options.item_prefix or "") + row[key or 0]
+        if is_riiid and "domain" in found:
+            found["domain"] = f"part {found['domain']}"
+        if listed is not None:
+            text = "" if row[listed] in cells.MISSING else row[listed]
+            found["skills"] = cells.labels(text, " " if is_riiid else "~~" if "~~" in text else ";")
+        elif is_matrix:
+            marked = (
+                p for p in others if row[p].casefold() == "x" or (row[p] and cells.score(row[p]))
+            )
+            found["skills"] = [sheet.header[place] for place in marked]
+        return found
+
+    return _Reading(fields, sheet.has("retired", "difficulty sd"))
 
 
-def _feature(text: str) -> float | str:
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    return number if abs(number) < 1e18 else text
+def _learners(sheet: Sheet, options: ReadOptions) -> _Reading | None:
+    key = sheet.find([options.chosen_columns.get("learner", ""), *layouts.LEARNER, "id"])
+    if key is None:
+        return None
+    name, as_json = sheet.find(["name", "full name"]), sheet.find(["features"])
+    groups, is_export = (
+        sheet.find(["groups", "group", "class"]),
+        sheet.has("features", "ability sd"),
+    )
+    rest = [
+        p for p, text in enumerate(sheet.header) if text and p not in (key, name, groups, as_json)
+    ]
+
+    def fields(row: list[str]) -> dict[str, Any]:
+        found: dict[str, Any] = {"learner": row[key]}
+        if name is not None and row[name]:
+            found["name"] = row[name]
+        if groups is not None:
+            found["groups"] = cells.labels(row[groups])
+        named = {} if is_export else {sheet.header[place]: row[place] for place in rest}
+        if features := cells.features("" if as_json is None else row[as_json], named):
+            found["features"] = features
+        return found
+
+    return _Reading(fields, is_export)
 
 
-def _learner(row: dict[str, str]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        name: text for name in ("learner", "name") if (text := row.pop(name, ""))
-    }
-    if "groups" in row:
-        fields["groups"] = cells.labels(row.pop("groups"), "groups")
-    if features := {name: _feature(text) for name, text in row.items() if name and text}:
-        fields["features"] = features
-    return fields
-
-
-def read_items(path: Path) -> list[ItemDescription]:
-    """An item that is written once per skill gets all of them."""
-    found: dict[str, ItemDescription] = {}
-    for item in _read(path, "item", ItemDescription, _item):
-        if earlier := found.get(item.item):
-            merged = earlier.model_dump(exclude_unset=True) | item.model_dump(exclude_unset=True)
-            if earlier.skills:
-                merged["skills"] = list(dict.fromkeys(earlier.skills + (item.skills or [])))
-            found[item.item] = ItemDescription.model_validate(merged)
-        else:
-            found[item.item] = item
+def _combined(descriptions: Iterator[Description], key: str, listed: str) -> list[Description]:
+    """One that is written once per skill, or per group, gets all of them."""
+    found: dict[str, Description] = {}
+    for each in descriptions:
+        label = getattr(each, key)
+        if (earlier := found.get(label)) is None:
+            found[label] = each
+            continue
+        merged = earlier.model_dump(exclude_unset=True) | each.model_dump(exclude_unset=True)
+        if getattr(earlier, listed):
+            merged[listed] = list(dict.fromkeys(getattr(earlier, listed) + getattr(each, listed)))
+        try:
+            found[label] = each.model_validate(merged)
+        except ValidationError as error:
+            raise InvalidError(f"{key} {label!r}: {describe(error)}") from None
     return list(found.values())
 
 
-def read_learners(path: Path) -> list[LearnerDescription]:
-    """Columns other than `learner`, `name` and `groups` are features."""
-    return list(_read(path, "learner", LearnerDescription, _learner))
+def read_items(path: Path, options: ReadOptions, name: str | None = None) -> list[ItemDescription]:
+    with naming(name or path.name):
+        rows = _read(path, options, ItemDescription, lambda sheet: _items(sheet, options), "item")
+        return _combined(rows, "item", "skills")
+
+
+def read_learners(
+    path: Path, options: ReadOptions, name: str | None = None
+) -> list[LearnerDescription]:
+    """Columns other than the id, the name and the groups are features."""
+    with naming(name or path.name):
+        rows = _read(
+            path, options, LearnerDescription, lambda sheet: _learners(sheet, options), "learner"
+        )
+        return _combined(rows, "learner", "groups")

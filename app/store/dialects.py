@@ -1,10 +1,13 @@
 """The few statements that SQLite and Postgres spell differently."""
 
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+
+_SQLITE_ROWS = 500  # times the columns, this stays under its limit of 32,766 parameters
 
 
 def is_postgres(connection: sa.Connection) -> bool:
@@ -35,9 +38,11 @@ def append(
     """Insert rows of plain values by the fastest way that the database has."""
     names = ", ".join(f'"{name}"' for name in columns)
     if not is_postgres(connection):
-        marks = ", ".join("?" * len(columns))
-        if listed := list(rows):
-            connection.exec_driver_sql(f"INSERT INTO {table} ({names}) VALUES ({marks})", listed)
+        # Many rows to a statement: executemany would give up and retake the GIL for every row.
+        marks, remaining = f"({', '.join('?' * len(columns))})", iter(rows)
+        while part := list(itertools.islice(remaining, _SQLITE_ROWS)):
+            statement = f"INSERT INTO {table} ({names}) VALUES {', '.join([marks] * len(part))}"
+            connection.exec_driver_sql(statement, tuple(itertools.chain.from_iterable(part)))
         return
     import psycopg  # slow to import, and SQLite never needs it
 

@@ -37,20 +37,20 @@ def tally(connection: sa.Connection, course: int, chosen: Condition) -> dict[int
     return {learner: (some, total) for learner, some, total in rows}
 
 
-def _digest(head: Head, answer_id: str) -> str:
-    return hashlib.blake2b(answer_id.encode(), digest_size=16, key=head.uid.encode()).hexdigest()
+def digest(head: Head, text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=16, key=head.uid.encode()).hexdigest()
 
 
 def buried(connection: sa.Connection, head: Head, ids: Collection[str]) -> set[str]:
-    by_digest = {_digest(head, each): each for each in ids}
+    by_digest = {digest(head, each): each for each in ids}
     chosen = dialects.one_of(connection, tombstones.c.digest, by_digest)
     query = sa.select(tombstones.c.digest).where(tombstones.c.course == head.id, chosen)
-    return {by_digest[digest] for digest in connection.scalars(query)}
+    return {by_digest[found] for found in connection.scalars(query)}
 
 
 def bury(connection: sa.Connection, head: Head, ids: Collection[str]) -> None:
     """Keep these ids from ever being stored."""
-    if rows := [{"course": head.id, "digest": _digest(head, each)} for each in ids]:
+    if rows := [{"course": head.id, "digest": digest(head, each)} for each in ids]:
         connection.execute(dialects.upsert(connection, tombstones).on_conflict_do_nothing(), rows)
 
 

@@ -166,6 +166,18 @@ runs = _course_table(
 # Hashes of the ids of answers that were erased, or voided before they came, and must not be stored.
 tombstones = _course_table("tombstones", ["digest"], _required("digest", Text))
 
+# xAPI statements and Caliper events that have been seen, as hashes.
+statements = _course_table(
+    "statements",
+    ["id"],
+    _required("id", Text),
+    _required("content", Text),
+    Column("result", Text),  # these three are for the ones that counted as answers
+    Column("verb", Text),
+    Column("time", BigInteger),
+    Index("statements_by_result", "course", "result"),
+)
+
 keys = Table(
     "keys",
     metadata,

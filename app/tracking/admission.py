@@ -12,11 +12,9 @@ from app.store import log, removal
 from app.tracking.transaction import Transaction
 
 
-class Admitted(NamedTuple):
-    """What will answer one sent answer: a position among the new ones, or an earlier reply."""
-
-    first: int | Receipt
-    duplicate: bool
+# What will answer one that was sent: a position among the new answers, or an earlier reply; and
+# whether it is a duplicate.
+Admitted = tuple[int | Receipt, bool]
 
 
 class Admission:
@@ -86,21 +84,23 @@ class Admission:
         if answer.id in self._seen:
             earlier, first = self._seen[answer.id]
             self._require_same(earlier, first, answer)
-            return Admitted(first, True)
+            return first, True
         if answer.id in self._buried:
-            return Admitted(Receipt(answer.id, 0, 0.0, 0.0, 0.0, self._state.model_name), True)
+            return Receipt(answer.id, 0, 0.0, 0.0, 0.0, self._state.model_name), True
         position = len(self.fresh)
         if answer.skills:
             self._add_skills(answer, position, tags_before)
         if answer.id is not None:
             self._seen[answer.id] = answer, position
         self.fresh.append(answer)
-        return Admitted(position, False)
+        return position, False
 
     def _add_skills(self, answer: Answer, position: int, before: dict[str, list[str]]) -> None:
         current = self._tags.get(answer.item)
         if current is None:
             current = self._tags[answer.item] = self._state.skills_of(answer.item)
+        if len(answer.skills) == 1 and answer.skills[0] in current:
+            return
         if added := [skill for skill in answer.skills if skill not in current]:
             if len(current) + len(added) > limits.SKILLS_PER_ITEM:
                 raise InvalidError(

@@ -30,6 +30,8 @@ def regrade_answer(transaction: Transaction, answer_id: str, score: float | None
 
 def void_whenever(transaction: Transaction, ids: Collection[str]) -> None:
     """Void these answers. One that has not come yet will be dropped when it does."""
+    if not ids:
+        return
     connection, position = transaction.connection, transaction.state.position
     rows = log.with_ids(connection, position.id, ids)
     _set_scores(transaction, {row.sequence: row.learner for row in rows}, None)

@@ -23,7 +23,7 @@ def tags_event(sequence: int, tags: Mapping[int, Sequence[int]]) -> Event:
 def apply(connection: sa.Connection, state: CourseState, event: Event) -> int:
     """Returns the change in the number of valid answers."""
     if event.kind == TAGS:
-        state.model.tag(dict(event.payload))
+        state.tag(dict(event.payload))
     return _correct(connection, state, event) if event.kind == CORRECTION else 0
 
 

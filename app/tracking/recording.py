@@ -2,6 +2,9 @@
 
 import secrets
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import cast
 
 import numpy as np
 import orjson
@@ -28,51 +31,46 @@ def record(
             outcomes.append(refusal)
     new = _append(transaction, admission.fresh, admission.retagged) if admission.fresh else []
 
-    def receipt(first: int | Receipt, duplicate: bool) -> Receipt:
-        found = new[first] if isinstance(first, int) else first
-        return found._replace(duplicate=True) if duplicate else found
+    def again(first: int | Receipt) -> Receipt:
+        return (new[first] if isinstance(first, int) else first)._replace(duplicate=True)
 
     return [
-        outcome if isinstance(outcome, Exception) else [receipt(*each) for each in outcome]
+        outcome
+        if isinstance(outcome, Exception)
+        else [again(first) if is_known else new[cast(int, first)] for first, is_known in outcome]
         for outcome in outcomes
     ]
 
 
-def _json(value: object) -> str | None:
-    return orjson.dumps(value).decode() if value else None
+@lru_cache(1 << 14)
+def _skills_json(skills: tuple[str, ...]) -> str | None:
+    return orjson.dumps(skills).decode() if skills else None
 
 
 def _append(
     transaction: Transaction, answers: Sequence[Answer], retagged: dict[int, list[str]]
 ) -> list[Receipt]:
-    state, now = transaction.state, transaction.now
-    first = transaction.take(len(answers), responses=len(answers))
-    learners = [state.learners.enrol(answer.learner) for answer in answers]
+    """Works column by column, which keeps the loops out of Python."""
+    state, now, count = transaction.state, transaction.now, len(answers)
+    first = transaction.take(count, responses=count)
+    learner_ids, item_ids, scores, given_ids, timestamps, skills, features, live = zip(*answers, strict=True)
+    learners, items = state.learners.enrol_all(learner_ids), state.items.enrol_all(item_ids)
     if state.ledger.merged:
-        learners = [state.ledger.resolve(number) for number in learners]
-    items = [state.items.enrol(answer.item) for answer in answers]
-    times = log.seconds([log.fold_time(answer.timestamp, answer.live, now) for answer in answers])
+        learners = list(map(state.ledger.resolve, learners))
     state.store_names(transaction.connection)
-    batch = Log.of(learners, items, [answer.score for answer in answers], times)
-    trace = _fold(transaction, batch, first, retagged)
+    times = log.seconds(list(map(log.fold_time, timestamps, live, repeat(now))))
+    trace = _fold(transaction, Log.of(learners, items, scores, times), first, retagged)
 
     prefix = f"{now:x}{secrets.token_hex(3)}"  # rising ids keep the index's writes together
-    replies = trace["probability"], trace["mean"], np.sqrt(trace["variance"])
-    receipts = [
-        Receipt(answer.id or f"{prefix}-{sequence}", sequence, chance, mean, sd, state.model_name)
-        for sequence, (answer, chance, mean, sd) in enumerate(
-            zip(answers, *(column.tolist() for column in replies), strict=True), first
-        )
-    ]
-    course = state.id
-    rows = (
-        (course, reply.sequence, now, answer.timestamp, answer.live, learner, item, answer.score)
-        + (reply.id, _json(answer.skills), _json(answer.features))
-        + reply[2:6]
-        for answer, learner, item, reply in zip(answers, learners, items, receipts, strict=True)
-    )
+    sequences = range(first, first + count)
+    ids = [given or f"{prefix}-{sequence}" for given, sequence in zip(given_ids, sequences, strict=True)]
+    estimates = trace["probability"], trace["mean"], np.sqrt(trace["variance"])
+    replies = (*(column.tolist() for column in estimates), repeat(state.model_name))
+    sent = (timestamps, live, learners, items, scores, ids, map(_skills_json, skills))
+    as_json = [orjson.dumps(each).decode() if each else None for each in features]
+    rows = zip(repeat(state.id), sequences, repeat(now), *sent, as_json, *replies)
     log.append_answers(transaction.connection, rows)
-    return receipts
+    return list(map(Receipt._make, zip(ids, sequences, *replies, repeat(False))))
 
 
 def _fold(

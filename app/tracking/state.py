@@ -1,6 +1,6 @@
 """A course as of one point in its log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ from app.store import names, tables
 from app.store.courses import Head
 from app.tracking.ledger import Ledger
 from models.compiled import FOLD_VERSION
-from models.tracker import Tracker
+from models.tracker import Tags, Tracker
 
 
 class Names:
@@ -41,6 +41,10 @@ class Names:
             number = self.numbers[label] = len(self.labels)
             self.labels.append(label)
         return number
+
+    def enrol_all(self, labels: Sequence[str]) -> list[int]:
+        known = self.numbers.get
+        return [known(label) or self.enrol(label) for label in labels]
 
     def drop(self, number: int) -> None:
         label, self.labels[number] = self.labels[number], None
@@ -74,6 +78,7 @@ class CourseState:
     learners: Names = field(default_factory=lambda: Names("learner", tables.learners))
     items: Names = field(default_factory=lambda: Names("item", tables.items))
     skills: Names = field(default_factory=lambda: Names("skill", tables.skills))
+    _skills_of: dict[int, list[str]] = field(default_factory=dict)
 
     @property
     def id(self) -> int:
@@ -91,7 +96,16 @@ class CourseState:
         return [number for number in self.learners.numbers.values() if number not in merged]
 
     def skills_of(self, item: str) -> list[str]:
-        return self.skills.label_all(self.model.skills_of(self.items.numbers.get(item, 0)))
+        """Do not change the list: it is kept for the next caller."""
+        number = self.items.numbers.get(item, 0)
+        if (found := self._skills_of.get(number)) is None:
+            found = self._skills_of[number] = self.skills.label_all(self.model.skills_of(number))
+        return found
+
+    def tag(self, tags: Tags) -> None:
+        self.model.tag(tags)
+        for item in tags:
+            self._skills_of.pop(item, None)
 
     def load_names(self, connection: sa.Connection) -> None:
         for kind in (self.learners, self.items, self.skills):

@@ -152,6 +152,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("course"),
     )
     op.create_table(
+        "statements",
+        sa.Column("course", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("result", sa.Text()),
+        sa.Column("verb", sa.Text()),
+        sa.Column("time", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("course", "id"),
+    )
+    op.create_index("statements_by_result", "statements", ["course", "result"])
+    op.create_table(
         "tombstones",
         sa.Column("course", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),

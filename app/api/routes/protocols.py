@@ -1,0 +1,139 @@
+"""Receivers for xAPI statements and Caliper events."""
+
+import re
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Query, Request, Response
+
+from app import limits
+from app.api.access import allow, guarded_router, hub, may_create
+from app.api.problems import problem
+from app.api.replies import reply
+from app.errors import ConflictError, MalformedError, TooLargeError
+from app.ingest import caliper, xapi
+from app.ingest.statements import Twins, without_totals
+from app.records import Label, Statement
+from app.store import removal, statements
+from app.store.keys import WRITE
+from app.tracking import corrections, events, recording
+from app.tracking.transaction import Transaction
+
+router = guarded_router("protocols", "")
+open_router = APIRouter(tags=["protocols"])
+
+_JSON_BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": {}}}}}
+_VERSION = {"name": "X-Experience-API-Version", "in": "header", "required": True}
+_XAPI = (
+    allow(WRITE)
+    | _JSON_BODY
+    | {"parameters": [_VERSION | {"schema": {"enum": ["1.0.3", "2.0.0"]}}]}
+)
+
+
+def _store(transaction: Transaction, batch: Sequence[Statement]) -> None:
+    """All or nothing. A known id changes nothing, and is a conflict if its content differs."""
+    connection, head = transaction.connection, transaction.state.position
+    known = statements.contents(connection, head, [each.id or "" for each in batch])
+    twins = Twins(statements.recent_results(connection, head, {each.result for each in batch}))
+    new: list[tuple[Statement, int | None]] = []
+    for each in batch:
+        key, content = each.id or "", removal.digest(head, each.content)
+        if key not in known:
+            known[key], time = content, each.answer and (each.answer.timestamp or transaction.now)
+            new.append((each, time if time and not twins.is_twin(each, time) else None))
+        elif known[key] != content:
+            raise ConflictError(f"id {key!r} already names a different statement")
+    answers = [s.answer._replace(id=s.id) for s, time in new if s.answer and time is not None]
+    (outcome,) = recording.record(transaction, [answers])
+    if isinstance(outcome, Exception):
+        raise outcome
+    corrections.void_whenever(transaction, [each.voids for each, _ in new if each.voids])
+    if new and transaction.state.position.head == 0:
+        transaction.emit(events.DESCRIBED, {})  # a first write makes the course, answer or not
+    statements.add(connection, head, new)
+
+
+async def _body(request: Request) -> Any:
+    try:
+        return orjson.loads(await request.body())
+    except orjson.JSONDecodeError as error:
+        raise MalformedError(f"the body is not valid JSON: {error.msg}") from None
+
+
+def _is_json(request: Request) -> bool:
+    return "json" in request.headers.get("content-type", "json").partition(";")[0].lower()
+
+
+def _named(statement: Statement) -> Statement:
+    """A dated statement's id comes from its content, so that sending it again counts once."""
+    if statement.id:
+        return statement
+    is_dated = statement.answer is not None and statement.answer.timestamp is not None
+    return statement._replace(
+        id=str(uuid.uuid5(uuid.NAMESPACE_OID, statement.content) if is_dated else uuid.uuid4())
+    )
+
+
+async def _receive(
+    request: Request, course: str, statement_id: str | None = None
+) -> list[str | None]:
+    if not re.fullmatch(r"[12]\.0(\.\d+)?", request.headers.get("x-experience-api-version", "")):
+        raise MalformedError("send the header X-Experience-API-Version, as 1.0.3 or 2.0.0")
+    if not _is_json(request):
+        raise MalformedError("send application/json; attachments are not accepted")
+    body = await _body(request)
+    if statement_id is not None and (
+        not isinstance(body, dict)
+        or str(body.setdefault("id", statement_id)).lower() != statement_id.lower()
+    ):
+        raise MalformedError("statementId: send one statement, with this id or with none")
+    documents, batch = body if isinstance(body, list) else [body], []
+    if len(documents) > limits.BATCH:
+        raise TooLargeError(f"send at most {limits.BATCH:,} statements at a time")
+    for place, document in enumerate(documents):
+        try:
+            batch.append(xapi.read(document))
+        except ValueError as error:
+            raise MalformedError(f"statement {place}: {error}") from None
+    given = [each.id for each in batch if each.id]
+    if len(set(given)) < len(given):
+        raise MalformedError("two statements in the batch have the same id")
+    batch = [_named(each) for each in without_totals(batch)]
+    await hub(request).write(course, partial(_store, batch=batch), may_create(request))
+    return [each.id for each in batch]
+
+
+@router.post("/xapi/{course:id}/statements", response_model=list[str], openapi_extra=_XAPI)
+async def post_statements(request: Request, course: Label) -> Response:
+    """One statement or a list. Replies with their ids, in order."""
+    return reply(await _receive(request, course))
+
+
+@router.put("/xapi/{course:id}/statements", status_code=204, openapi_extra=_XAPI)
+async def put_statement(
+    request: Request, course: Label, statement_id: Annotated[str, Query(alias="statementId")] = ""
+) -> None:
+    await _receive(request, course, statement_id)
+
+
+@open_router.get("/xapi/{course:id}/about")
+async def describe_xapi(course: str) -> dict[str, list[str]]:
+    return {"version": ["1.0.3", "2.0.0"]}
+
+
+@router.post(
+    "/caliper/{course:id}", response_class=Response, openapi_extra=allow(WRITE) | _JSON_BODY
+)
+async def post_envelope(request: Request, course: Label) -> Response:
+    if not _is_json(request):
+        return problem(415, "send the envelope as application/json")
+    try:
+        batch = [each for each in caliper.read_envelope(await _body(request)) if each.answer]
+    except ValueError as error:
+        raise MalformedError(str(error)) from None
+    await hub(request).write(course, partial(_store, batch=batch), may_create(request))
+    return Response()

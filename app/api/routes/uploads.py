@@ -1,0 +1,93 @@
+"""Uploading a file, which is read as `thetatrack import` reads it."""
+
+import asyncio
+import tempfile
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel, Field
+
+from app import limits
+from app.api.access import allow, bounded, guarded_router, hub, may_create
+from app.api.replies import reply
+from app.api.routes.streams import RejectedLine
+from app.importing import Import
+from app.ingest.answers import read_answers
+from app.ingest.descriptions import read_items, read_learners
+from app.ingest.options import ReadOptions
+from app.records import Label
+from app.store.keys import WRITE
+from app.tracking import describing
+
+router = guarded_router("files")
+
+_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class Upload(ReadOptions):
+    table: Literal["answers", "items", "learners"] = "answers"
+    filename: Label = Field("upload", description="For messages, and to name a Moodle quiz.")
+    dry_run: bool = False
+
+
+class Previewed(BaseModel):
+    learner: str
+    item: str
+    score: float
+    skills: list[str]
+    timestamp: datetime | None
+
+
+class Imported(BaseModel):
+    imported: int
+    duplicates: int
+    skipped: int = Field(description="Rows that are no graded answer.")
+    rejected: int
+    learners: int
+    items: int
+    right: int
+    format: str
+    layout: str
+    columns: dict[str, str]
+    remarks: list[str]
+    errors: list[RejectedLine] = Field(description="The first hundred.")
+    preview: list[Previewed]
+
+
+async def _take(request: Request, course: str, path: Path, upload: Upload) -> dict[str, Any]:
+    if upload.table == "answers":
+        file = await asyncio.to_thread(read_answers, path, upload, upload.filename)
+        plan = Import(hub(request), course, file)
+        await plan.check()
+        if not upload.dry_run:
+            await plan.store(may_create(request))
+        return plan.report(with_preview=True)
+    steps: dict[str, Any] = {
+        "items": (read_items, describing.describe_items),
+        "learners": (read_learners, describing.describe_learners),
+    }
+    read, describe = steps[upload.table]
+    found = await asyncio.to_thread(read, path, upload, upload.filename)
+    if not upload.dry_run:
+        await hub(request).write(course, partial(describe, descriptions=found), may_create(request))
+    return {"described": len(found)}
+
+
+@router.post(
+    "/imports",
+    response_model=Imported | dict[Literal["described"], int],
+    openapi_extra=allow(WRITE, any_size=True) | {"requestBody": {"content": _BINARY}},
+)
+async def upload_file(
+    request: Request, course: Label, upload: Annotated[Upload, Query()]
+) -> Response:
+    """The body is the file itself, in any format that `thetatrack import` reads."""
+    with tempfile.TemporaryDirectory(prefix="thetatrack-") as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            async for chunk in bounded(request, limits.UPLOAD_BYTES).stream():
+                file.write(chunk)
+        return reply(await _take(request, course, path, upload))
