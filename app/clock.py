@@ -26,3 +26,7 @@ def from_datetime(moment: datetime) -> int:
 
 def to_datetime(instant: int | None) -> datetime | None:
     return None if instant is None else _EPOCH + instant * _MICROSECOND
+
+
+def or_now(moment: datetime | None) -> int:
+    return now() if moment is None else from_datetime(moment)

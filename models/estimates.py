@@ -29,7 +29,7 @@ def abilities(tracker: Tracker, learners: ArrayLike) -> Array:
     return found
 
 
-def cells_of(tracker: Tracker, learner: int) -> Array:
+def cells_of(tracker: Tracker, learner: int, untagged: bool = False) -> Array:
     """The learner's rows in the cell table, in the order in which the skills were first met."""
     rows, previous = [], tracker.cells.rows["previous_cell"]
     row = tracker.learners.rows["last_cell"][learner]
@@ -37,7 +37,7 @@ def cells_of(tracker: Tracker, learner: int) -> Array:
         rows.append(row)
         row = previous[row]
     found = np.array(rows[::-1], np.int64)
-    return found[tracker.cells.rows["other"][found] != UNTAGGED]
+    return found if untagged else found[tracker.cells.rows["other"][found] != UNTAGGED]
 
 
 def skill_abilities(tracker: Tracker, cells: Array) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from models import update
 from models.log import Array, Log
@@ -93,14 +94,34 @@ class Tracker:
         for part in log.chunks(1 << 20):
             self.learn(part, frozen=frozen)
 
-    def predict(self, learner: int, items: Sequence[int], time: float = np.nan) -> Array:
+    def predict(self, learner: int, items: ArrayLike, time: float = np.nan) -> Array:
         """The chance of a right answer on each item. Changes nothing."""
-        count = len(items)
-        log = Log.of(np.full(count, learner), items, np.zeros(count), np.full(count, time))
-        places = self._locate(log, self._make_room(log, create=False), create=False)
-        trace = np.empty(count, TRACE)
+        log, places, trace = self._question(learner, items, time)
         self.fold(log, places, update.PREDICT, trace, update.ITEM_SKILLS)
         return trace["probability"]
+
+    def survey(self, learner: int, items: ArrayLike, time: float) -> tuple[Array, Array]:
+        """The tracker's own trace for each item, with no correction, and the tries on each."""
+        log, places, trace = self._question(learner, items, time)
+        Tracker.fold(self, log, places, update.PREDICT, trace, update.ITEM_SKILLS)
+        pairs = self.pairs.rows
+        return trace, (pairs["successes"][places.pairs] + pairs["failures"][places.pairs]).astype(
+            float
+        )
+
+    def _question(self, learner: int, items: ArrayLike, time: float) -> tuple[Log, Places, Array]:
+        item = np.array(items, np.int32)
+        log = Log(
+            np.full(len(item), learner, np.int32),
+            item,
+            np.zeros(len(item)),
+            np.full(len(item), float(time)),
+        )
+        return (
+            log,
+            self._locate(log, self._make_room(log, False), False),
+            np.empty(len(item), TRACE),
+        )
 
     def fold(self, log: Log, places: Places, mode: int, trace: Array, skill: int) -> None:
         personal = (self.learners.rows, self.cells.rows, self.pairs.rows)

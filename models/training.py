@@ -8,8 +8,6 @@ import numpy as np
 from models import metrics, tuning
 from models.forecaster.fitting import fit_forecaster
 from models.forecaster.serving import Weights
-from models.graph.features import GraphFeatures
-from models.graph.gnn import FittedGraph, fit_graph
 from models.priors import TRACKER
 from models.splits import is_held_out
 from models.training_data import TrainingData, TrainingSettings
@@ -18,7 +16,6 @@ from models.version import Version
 # Below these, a forecaster could win only by luck.
 _LEAST_HELD_OUT_LEARNERS, _LEAST_HELD_OUT_ANSWERS, _LEAST_LEARNERS = 3, 300, 15
 _MOST_HELD_OUT_ANSWERS = 200_000
-_MOST_GRAPH_ANSWERS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -67,14 +64,3 @@ def train(
         return Outcome(candidates[best], scores, is_better=True)
     scores["serving"] = metrics.scores(test.score, serving.predict(data.log, test, data.tags))
     return Outcome(candidates[best], scores, scores[best].log_loss <= scores["serving"].log_loss)
-
-
-def fit_curriculum_graph(
-    data: TrainingData, settings: TrainingSettings
-) -> tuple[FittedGraph, TrainingData]:
-    """The embeddings that users see. Given no curriculum label, they can test one."""
-    data = data.sample(_MOST_GRAPH_ANSWERS)
-    features = GraphFeatures(
-        data.features.learners, None, data.features.answers, data.features.answer_codes
-    )
-    return fit_graph(data.log, data.shape, features, settings.graph, settings.seed), data

@@ -7,19 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 
-import numpy as np
-
 from app import logs
 from app.errors import ConflictError, UnavailableError
 from app.settings import Settings
-from app.store import courses, runs, versions
+from app.store import analyses, courses, runs, versions
 from app.store.database import Database
 from app.store.migrate import open_database
 from app.tracking import replay, swapping
-from models.log import Array
-from models.training_data import TrainingData, TrainingSettings, q_matrix, skill_means
+from models.curriculum.subject import AnalysisSettings
+from models.training_data import TrainingSettings
 from workers import children, schedule
-from workers.gathering import gather
+from workers.gathering import analyse_course, gather
 from workers.settings import training_settings
 
 logger = logging.getLogger(__name__)
@@ -39,18 +37,6 @@ def yield_to_serving(settings: Settings) -> None:
         os.nice(19)
 
 
-def _embeddings(data: TrainingData, settings: TrainingSettings) -> dict[str, Array]:
-    from models.training import fit_curriculum_graph
-
-    if not len(data.log):
-        return {}
-    fitted, sample = fit_curriculum_graph(data, settings)
-    items = fitted.embeddings()[1]
-    is_known = np.bincount(sample.log.item, minlength=len(items)) > 0
-    skills = skill_means(items, is_known, q_matrix(data.tags, data.items))
-    return {"item": np.where(is_known[:, None], items, np.nan), "skill": skills}
-
-
 def _train(
     database: Database, name: str, run: int, settings: TrainingSettings, report: Report
 ) -> int:
@@ -62,10 +48,9 @@ def _train(
         serving_number = replay.activation(connection, head).version
         _, serving = versions.load(connection, head.id, serving_number)
         baseline = swapping.read_baseline(connection, head)
-        data = gather(connection, baseline)
-    outcome = train(data, settings, serving, report)
-    report("Embedding the items")
-    embeddings = _embeddings(data, settings)
+        course = gather(connection, baseline)
+    outcome = train(course.data, settings, serving, report)
+    analysis = analyse_course(course, settings, AnalysisSettings(), report)
 
     # A version that stays is replayed too, which takes in late answers, retagging and corrections.
     report("Replaying the log")
@@ -78,7 +63,7 @@ def _train(
         number = versions.add(connection, head, outcome.version, scores, promote and is_current)
         if not runs.finish(connection, head.id, run, number):
             raise ConflictError("this run lost its lock, and another has taken its place")
-        versions.replace_embeddings(connection, head.id, embeddings)
+        analyses.replace(connection, head.id, number, analysis)
         if is_current:
             swapping.activate(connection, now, number if promote else serving_number, prepared)
             versions.prune(connection, head.id, number if promote else serving_number)

@@ -15,6 +15,7 @@ from app.api.monitoring import Monitor
 from app.api.routes import (
     corrections,
     courses,
+    curriculum,
     health,
     items,
     learners,
@@ -60,7 +61,13 @@ def create_app(hub: Hub) -> FastAPI:
     problems.install(app)
     for module in (responses, streams, courses, learners, items, corrections, training, privacy):
         app.include_router(module.router)
-    for router in (uploads.router, protocols.router, protocols.open_router, health.router):
+    for router in (
+        curriculum.router,
+        uploads.router,
+        protocols.router,
+        protocols.open_router,
+        health.router,
+    ):
         app.include_router(router)
     app.include_router(health.guarded)
     app.add_middleware(Gateway, latency=app.state.monitor.latency)

@@ -7,4 +7,9 @@ from starlette.responses import Response
 
 
 def reply(content: Any, status: int = 200, media_type: str = "application/json") -> Response:
-    return Response(orjson.dumps(content, option=orjson.OPT_UTC_Z), status, None, media_type)
+    return Response(
+        orjson.dumps(content, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY),
+        status,
+        None,
+        media_type,
+    )

@@ -139,9 +139,13 @@ class Item(BaseModel):
     retired: bool
     responses: int
     difficulty: Estimate
+    discrimination: float | None = Field(description="From the newest analysis's 2PL fit.")
+    reliability: float | None = Field(description="Of its embedding, from 0 to 1.")
+    flags: list[str]
 
 
 class ItemDetail(Item):
+    similar: list[Item]
     embedding: list[float] | None = Field(description="Null until the course is trained.")
 
 

@@ -42,7 +42,7 @@ def tell(message: str) -> None:
 
 def show(result: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
-        print(orjson.dumps(result, option=orjson.OPT_UTC_Z).decode())
+        print(orjson.dumps(result, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY).decode())
         return
     width = max(map(len, result))
     for name, value in result.items():

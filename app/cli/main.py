@@ -70,6 +70,14 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=int, help="default: 0")
     evaluate.add_argument("--predictions", type=Path, metavar="OUT.csv", help="write each chance")
 
+    report = command("curriculum", "curriculum:run", "Report on the curriculum.", "course", "json")
+    report.add_argument("--output", type=Path, metavar="report.html")
+    report.add_argument("--fresh", action="store_true", help="analyse now, not as last trained")
+    report.add_argument(
+        "--with-labels", action="store_true", help="show the network the curriculum"
+    )
+    report.add_argument("--no-filters", action="store_true", help="keep rare, easy and hard items")
+
     export = command("export", "export:run", "Write a course as CSV or Parquet.", "course")
     export.add_argument("--output", type=Path, required=True, metavar="FILE")
     tables = ("answers", "learners", "abilities", "items", "embeddings")

@@ -119,7 +119,9 @@ class AnswerTable:
                     key = f"{time:x}-{pair}-{repeat}"
                 given = orjson.loads(features[feature]) if feature else None
                 time = None if time == UNDATED else time
-                answers.append(Answer._make((learner, item, score, key, time, lists[skills], given, False)))
+                answers.append(
+                    Answer._make((learner, item, score, key, time, lists[skills], given, False))
+                )
             yield part, answers
 
 

@@ -62,7 +62,9 @@ class Database:
             pool_size=POOL_SIZE,
             pool_use_lifo=True,
             hide_parameters=True,  # they hold learners' ids
-            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_serializer=lambda value: orjson.dumps(
+                value, option=orjson.OPT_SERIALIZE_NUMPY
+            ).decode(),
             json_deserializer=orjson.loads,
             connect_args={"timeout": _LOCK_SECONDS} if self.path else {},
         )

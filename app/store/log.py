@@ -59,6 +59,13 @@ _FOLD_TIME = sa.case(
 _FOLDED = sa.select(*responses.c["sequence", "learner", "item", "score"], _FOLD_TIME)
 _FOLDED_ROW = np.dtype("i8, i4, i4, f8, i8")
 SERVED = np.dtype([("received", "i8"), ("learner", "i4"), ("score", "f8"), ("probability", "f8")])
+_LAST_ITEMS = (
+    sa.select(responses.c.sequence, responses.c.item)
+    .where(
+        responses.c.course == sa.bindparam("course"), responses.c.learner == sa.bindparam("learner")
+    )
+    .order_by(responses.c.sequence.desc())
+)
 _STORED = sa.select(*responses.c[StoredAnswer._fields])
 
 
@@ -145,6 +152,17 @@ def answers_of(
     connection: sa.Connection, course: int, learners: Collection[int], upto: int
 ) -> tuple[Array, Log]:
     return _folded(connection, _of_learners(connection, course, learners, upto))
+
+
+def last_items(
+    connection: sa.Connection, course: int, learners: Collection[int], count: int
+) -> list[int]:
+    """The items of their latest answers, newest first."""
+    found: list[Any] = []
+    for learner in learners:
+        query = _LAST_ITEMS.limit(count)
+        found += connection.execute(query, {"course": course, "learner": learner})
+    return [item for _, item in sorted(found, reverse=True)[:count]]
 
 
 def events_between(

@@ -142,13 +142,13 @@ versions = _course_table(
     Column("weights", LargeBinary),  # npz; null for a tracker, and once pruned
 )
 
-# From the newest version, whether or not it is served.
-embeddings = _course_table(
-    "embeddings",
-    ["kind", "number"],
-    _required("kind", Text),  # item or skill
-    _required("number", Integer),
-    _required("vector", LargeBinary),  # little-endian float32
+# From the newest version, whether or not it is served. The arrays include the item embeddings.
+analyses = _course_table(
+    "analyses",
+    [],
+    _required("version", Integer),
+    _required("summary", _Json),
+    _required("arrays", LargeBinary),  # npz
 )
 
 runs = _course_table(

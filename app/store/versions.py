@@ -1,7 +1,6 @@
-"""Model versions and item embeddings. Neither holds anything about any one learner."""
+"""Model versions. They hold nothing about any one learner."""
 
 import io
-from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,10 +9,8 @@ import sqlalchemy as sa
 
 from app import clock
 from app.errors import ConflictError, NotFoundError
-from app.store import dialects
 from app.store.courses import Head
-from app.store.tables import embeddings, versions
-from models.log import Array
+from app.store.tables import versions
 from models.priors import Priors
 from models.version import Version
 
@@ -89,36 +86,3 @@ def listing(connection: sa.Connection, course: int) -> list[dict[str, Any]]:
         }
         for row in connection.execute(query)
     ]
-
-
-def replace_embeddings(
-    connection: sa.Connection, course: int, by_kind: Mapping[str, Array]
-) -> None:
-    """Row n of each matrix is for number n. A row of NaN is left out."""
-    connection.execute(embeddings.delete().where(embeddings.c.course == course))
-    rows = (
-        (course, kind, number, matrix[number].astype("<f4").tobytes())
-        for kind, matrix in by_kind.items()
-        for number in np.flatnonzero(~np.isnan(matrix[:, 0])).tolist()
-    )
-    dialects.append(connection, embeddings, ("course", "kind", "number", "vector"), rows)
-
-
-def item_embeddings(connection: sa.Connection, course: int) -> dict[int, Array]:
-    chosen = (embeddings.c.course == course) & (embeddings.c.kind == "item")
-    query = sa.select(embeddings.c.number, embeddings.c.vector).where(chosen)
-    return {
-        item: np.frombuffer(vector, "<f4") for item, vector in sorted(connection.execute(query))
-    }
-
-
-def embedding(
-    connection: sa.Connection, course: int, item: int, skills: Collection[int]
-) -> list[float] | None:
-    """The item's own, or else the mean of its skills', or else the mean of all (skill 0)."""
-    for kind, numbers in (("item", [item]), ("skill", skills), ("skill", [0])):
-        chosen = (embeddings.c.course == course) & (embeddings.c.kind == kind)
-        query = sa.select(embeddings.c.vector).where(chosen, embeddings.c.number.in_(numbers))
-        if vectors := [np.frombuffer(vector, "<f4") for vector in connection.scalars(query)]:
-            return np.mean(vectors, 0).tolist()
-    return None

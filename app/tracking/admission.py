@@ -1,7 +1,6 @@
 """Deciding which of the answers sent are new, which are retries, and which cannot be taken."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import orjson
 
@@ -10,7 +9,6 @@ from app.errors import ConflictError, InvalidError
 from app.records import Answer, Receipt
 from app.store import log, removal
 from app.tracking.transaction import Transaction
-
 
 # What will answer one that was sent: a position among the new answers, or an earlier reply; and
 # whether it is a duplicate.

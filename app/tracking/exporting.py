@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
 from app import clock
-from app.store import log, versions
+from app.store import log
 from app.tracking import views
+from app.tracking.catalogue import catalogue
 from app.tracking.state import CourseState
 
 Rows = Iterator[list[Sequence[Any]]]  # in pages
@@ -69,7 +71,7 @@ _ITEM: dict[str, type] = {
     "title": str,
     "url": str,
 }
-_ITEM |= {"retired": bool, "responses": int}
+_ITEM |= {"retired": bool, "responses": int, "discrimination": float}
 
 
 def _items(connection: sa.Connection, state: CourseState) -> Rows:
@@ -81,10 +83,11 @@ def _items(connection: sa.Connection, state: CourseState) -> Rows:
 
 
 def _embeddings(connection: sa.Connection, state: CourseState) -> Rows:
+    vectors = catalogue(connection, state).analysis.arrays.get("item_vectors", np.empty((0, 1)))
     yield [
         (state.items.labels[item], dimension, value)
-        for item, vector in versions.item_embeddings(connection, state.id).items()
-        for dimension, value in enumerate(vector.tolist(), 1)
+        for item in np.flatnonzero(~np.isnan(vectors[:, 0])).tolist()
+        for dimension, value in enumerate(vectors[item].tolist(), 1)
     ]
 
 

@@ -53,7 +53,9 @@ def _append(
     """Works column by column, which keeps the loops out of Python."""
     state, now, count = transaction.state, transaction.now, len(answers)
     first = transaction.take(count, responses=count)
-    learner_ids, item_ids, scores, given_ids, timestamps, skills, features, live = zip(*answers, strict=True)
+    learner_ids, item_ids, scores, given_ids, timestamps, skills, features, live = zip(
+        *answers, strict=True
+    )
     learners, items = state.learners.enrol_all(learner_ids), state.items.enrol_all(item_ids)
     if state.ledger.merged:
         learners = list(map(state.ledger.resolve, learners))
@@ -63,7 +65,10 @@ def _append(
 
     prefix = f"{now:x}{secrets.token_hex(3)}"  # rising ids keep the index's writes together
     sequences = range(first, first + count)
-    ids = [given or f"{prefix}-{sequence}" for given, sequence in zip(given_ids, sequences, strict=True)]
+    ids = [
+        given or f"{prefix}-{sequence}"
+        for given, sequence in zip(given_ids, sequences, strict=True)
+    ]
     estimates = trace["probability"], trace["mean"], np.sqrt(trace["variance"])
     replies = (*(column.tolist() for column in estimates), repeat(state.model_name))
     sent = (timestamps, live, learners, items, scores, ids, map(_skills_json, skills))

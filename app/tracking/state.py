@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -78,6 +79,7 @@ class CourseState:
     learners: Names = field(default_factory=lambda: Names("learner", tables.learners))
     items: Names = field(default_factory=lambda: Names("item", tables.items))
     skills: Names = field(default_factory=lambda: Names("skill", tables.skills))
+    cache: dict[str, Any] = field(default_factory=dict)  # for readers
     _skills_of: dict[int, list[str]] = field(default_factory=dict)
 
     @property
@@ -104,6 +106,7 @@ class CourseState:
 
     def tag(self, tags: Tags) -> None:
         self.model.tag(tags)
+        self.cache.pop("catalogue", None)
         for item in tags:
             self._skills_of.pop(item, None)
 

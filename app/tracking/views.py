@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from app import clock
 from app.store import log, names, tables
+from app.tracking.catalogue import catalogue
 from app.tracking.state import CourseState
 from models import estimates
 from models.log import Array
@@ -86,19 +87,37 @@ def learner(connection: sa.Connection, state: CourseState, number: int) -> View:
 
 
 def items(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:
-    details = names.details(connection, tables.items, state.id, numbers)
+    known, size = catalogue(connection, state), state.items.last + 1
     difficulties = _estimates(estimates.difficulties(state.model, numbers))
+    measures = {name: known.column(name, size) for name in ("discrimination", "reliability")}
     return [
         {
             "item": state.items.labels[number],
-            **details[number],
-            "retired": bool(details[number]["retired"]),
+            **known.describe(number),
             "skills": state.skills.label_all(state.model.skills_of(number)),
             "responses": int(state.model.items.rows["responses"][number]),
             "difficulty": difficulty,
+            **{
+                name: None if np.isnan(v[number]) else float(v[number])
+                for name, v in measures.items()
+            },
+            "flags": known.flags.get(number, []),
         }
         for number, difficulty in zip(numbers, difficulties, strict=True)
     ]
+
+
+def item(connection: sa.Connection, state: CourseState, number: int) -> View:
+    arrays, embedding, similar = catalogue(connection, state).analysis.arrays, None, []
+    if arrays:
+        vectors, by_skill = arrays["item_vectors"], arrays["skill_vectors"]
+        if number < len(vectors) and not np.isnan(vectors[number, 0]):
+            embedding, similar = vectors[number].tolist(), arrays["neighbours"][number].tolist()
+        else:  # it came after the last run; row 0 is the mean of all items
+            skills = [skill for skill in state.model.skills_of(number) if skill < len(by_skill)]
+            embedding = by_skill[skills or [0]].mean(0).tolist()
+    own, *others = items(connection, state, [number, *filter(None, similar)])
+    return own | {"embedding": embedding, "similar": others}
 
 
 def skills(state: CourseState, numbers: Sequence[int]) -> list[View]:

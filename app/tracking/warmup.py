@@ -1,8 +1,11 @@
 """Loading every kernel at start, so that no request waits for the compiler."""
 
+import numpy as np
+
 from models import estimates
 from models.forecaster.serving import blank_weights
 from models.log import Log
+from models.recommending import recommend
 from models.trajectory import trajectory
 from models.version import Version
 
@@ -14,3 +17,4 @@ def compile_kernels() -> None:
     trajectory(tracker, log)
     trajectory(tracker, log, skill=1)
     estimates.difficulties(tracker, [1])
+    recommend(tracker, 1, np.array([1]), "review", 1, 0.0, 0.7)

@@ -53,7 +53,9 @@ def _learned(data: TrainingData, fold: Array, settings: TrainingSettings) -> lis
         data = replace(data, features=replace(data.features, learners=None, answers=None))
 
     def embed(part: TrainingData) -> Array:
-        fitted = fit_graph(part.log, part.shape, part.features, settings.graph, settings.seed)
+        fitted = fit_graph(
+            part.log, part.shape, part.features, settings.graph.brief(), settings.seed
+        )
         return fitted.embeddings()[1].astype(np.float64)
 
     seen, everyone = np.unique(data.log.item), embed(data)

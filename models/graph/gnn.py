@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,17 +52,21 @@ class GraphNetwork(nn.Module):
         answers = features.answers
         self.from_answer = None if answers is None else nn.Linear(len(answers.names), hidden, False)
         self.out = nn.Linear(hidden, 1)
-        self.interaction = settings.interaction
+        self.factorised = settings.factorised
+        if self.factorised:  # the layers start by adding nothing
+            for layers in (self.to_learners, self.to_items, self.out):
+                for parameter in layers.parameters():
+                    parameter.data *= 0.1
 
     def encode(self, graph: tuple[Neighbours, Neighbours]) -> tuple[Tensor, Tensor]:
         """[learners, width] and [items, width]"""
-        learners, items = self.learners(), self.items()
+        learners, items = start = self.learners(), self.items()
         for to_learners, to_items in zip(self.to_learners, self.to_items, strict=True):
             learners, items = (
                 functional.elu(to_learners((items, learners), graph[0])),
                 functional.elu(to_items((learners, items), graph[1])),
             )
-        return learners, items
+        return (start[0] + learners, start[1] + items) if self.factorised else (learners, items)
 
     def decode(
         self, nodes: tuple[Tensor, Tensor], learner: Tensor, item: Tensor, answer: Tensor | None
@@ -72,9 +77,11 @@ class GraphNetwork(nn.Module):
         if self.from_answer is not None:
             hidden = hidden + self.from_answer(answer)
         logits = self.out(functional.elu(hidden)).squeeze(1)
-        if self.interaction:
-            pairs = nodes[0].index_select(0, learner) * nodes[1].index_select(0, item)
-            logits = logits + pairs.sum(1)
+        if self.factorised:  # ability - difficulty, plus the product of the other dimensions
+            ones = [nodes[0].new_ones(len(each), 1) for each in nodes]
+            left = torch.cat([nodes[0], ones[0]], 1)
+            right = torch.cat([ones[1], nodes[1][:, 1:], -nodes[1][:, :1]], 1)
+            logits = logits + (left.index_select(0, learner) * right.index_select(0, item)).sum(1)
         return logits
 
 
@@ -119,28 +126,47 @@ def fit_graph(
     right = float(np.clip(log.score.mean(), 0.01, 0.99))
     balance = torch.tensor((1 - right) / right if settings.balance_classes else 1.0, device=device)
 
-    def loss_on(rows: Array) -> Tensor:
+    def loss_on(rows: Array, nodes: tuple[Tensor, Tensor]) -> Tensor:
         columns = log.learner[rows], log.item[rows], log.score[rows].astype(np.float32)
         learner, item, score = (torch.as_tensor(column, device=device) for column in columns)
         given = features.answer_matrix(rows)
         answer = None if given is None else torch.as_tensor(given, device=device)
-        logits = network.decode(network.encode(graph), learner.long(), item.long(), answer)
+        logits = network.decode(nodes, learner.long(), item.long(), answer)
         return functional.binary_cross_entropy_with_logits(logits, score, pos_weight=balance)
 
-    optimiser = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+    # Noise in the residuals grows as the root of a node's answers, and so must the prior, if only
+    # real patterns are to survive it. Ability and difficulty get N(0, 1).
+    precisions = []
+    for degree in (counts.sum(1), counts.sum(0)):
+        precision = np.outer(settings.shrinkage * np.sqrt(degree + 10), np.ones(settings.width))
+        precision[:, 0] = 1.0
+        precisions.append(
+            torch.as_tensor(
+                precision * settings.factorised / len(train) / 2, dtype=torch.float32, device=device
+            )
+        )
+
+    own = [network.learners.own, network.items.own]
+    shared = [each for name, each in network.named_parameters() if not name.endswith(".own")]
+    groups: list[dict[str, Any]] = [
+        {"params": own},
+        {"params": shared, "weight_decay": settings.weight_decay},
+    ]
+    optimiser = torch.optim.Adam(groups, settings.learning_rate, fused=True)
     batches = np.array_split(train, -(-len(train) // settings.edges_per_step))
     lowest, best, waited = np.inf, copy.deepcopy(network.state_dict()), 0
     for step in range(1, settings.max_steps + 1):
-        own = network.learners.own.square().sum() + network.items.own.square().sum()
-        loss = (
-            loss_on(batches[step % len(batches)]) + settings.embedding_prior * own / len(train) / 2
-        )
+        nodes = network.encode(graph)
+        loss = loss_on(batches[step % len(batches)], nodes)
+        for precision_of, vectors in zip(precisions, nodes, strict=True):
+            loss = loss + (precision_of * vectors.square()).sum()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         if step % settings.check_every == 0:
             with torch.no_grad():
-                found = require_finite(float(loss_on(validation if len(validation) else train)))
+                rows = validation if len(validation) else train
+                found = require_finite(float(loss_on(rows, network.encode(graph))))
             waited += 1
             if found < lowest - 1e-5:
                 lowest, best, waited = found, copy.deepcopy(network.state_dict()), 0

@@ -13,8 +13,9 @@ ROLES = ["read", "write", "admin"]
 # Written out apart from the routes, so that loosening one by mistake fails here.
 ADMIN_ONLY = {"delete_course", "erase_learner", "merge_learners", "purge", "request_run"}
 ADMIN_ONLY |= {"roll_back", "unpin"}
-READ_ONLY_POSTS = {"predict", "recommend"}
+READ_ONLY_POSTS = {"predict", "recommend", "find_path"}
 FOR_ANY_KEY = {"list_courses", "read_course", "read_key", "list_items", "read_item", "list_skills"}
+FOR_ANY_KEY |= {"read_curriculum", "read_map", "read_report"}
 FILTERED = {"list_learners"}
 
 
@@ -47,6 +48,7 @@ def calls(client, course, learner):
         "record_batch": {"responses": [answer]},
         "predict": {"learner": learner, "items": ["i"]},
         "recommend": {"learner": learner},
+        "find_path": {"learner": learner, "item": "i"},
     }
     for path, operations in client.get(root(client, "/openapi.json")).json()["paths"].items():
         values = {"course": course, "learner": learner, "item": "i", "answer": learner}

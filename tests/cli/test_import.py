@@ -174,7 +174,7 @@ def test_an_export_restores_the_same_answers_ids_and_tags(client, command, train
                     {
                         k: v
                         for k, v in row.items()
-                        if not k.startswith(("sequence", "ability", "diff"))
+                        if not k.startswith(("sequence", "ability", "di"))
                     }
                 )
                 for row in export(course, table)[1]

@@ -10,7 +10,6 @@ from app.api import schemas
 from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.records import Label
-from app.store import versions
 from app.store.keys import READ, WRITE
 from app.tracking import describing, views
 from app.tracking.state import CourseState
@@ -43,9 +42,7 @@ async def list_items(
 )
 async def read_item(request: Request, course: Label, item: Label) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
-        number = state.items.require(item)
-        embedding = versions.embedding(connection, state.id, number, state.model.skills_of(number))
-        return {**views.items(connection, state, [number])[0], "embedding": embedding}
+        return views.item(connection, state, state.items.require(item))
 
     return reply(await hub(request).query(course, view))
 

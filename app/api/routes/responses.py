@@ -60,7 +60,7 @@ async def record_batch(request: Request, course: Label, body: schemas.Batch) -> 
 )
 async def predict(request: Request, course: Label, body: schemas.Question) -> Response:
     """The chance of a right answer on each item. Unknown learners and items get the priors."""
-    at = clock.now() if body.at is None else clock.from_datetime(body.at)
+    at = clock.or_now(body.at)
     await reach.check_learner(request, course, body.learner)
     found = await hub(request).read(
         course, lambda state: views.predictions(state, body.learner, body.items, at)

@@ -1,0 +1,1 @@
+"""The curriculum analysis as a self-contained HTML page."""

@@ -1,0 +1,1 @@
+"""What answers and embeddings say about how a curriculum hangs together."""
