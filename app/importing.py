@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from app import clock, limits
 from app.errors import ConflictError, InvalidError, NotFoundError
 from app.ingest.answers import AnswerFile, naming
-from app.ingest.table import UNDATED
+from app.ingest.table import UNDATED, AnswerTable, firsts, occurrences
 from app.records import Answer, Receipt
 from app.store import log
 from app.tracking import corrections
@@ -25,6 +25,7 @@ from models.log import Array, Log
 
 _SAMPLED = 2_000
 _SHOWN = 100
+_LEARNERS_AT_ONCE = 500
 
 
 def _known_quiz(connection: sa.Connection, state: CourseState, sample: list[Answer]) -> str | None:
@@ -38,7 +39,11 @@ def _known_quiz(connection: sa.Connection, state: CourseState, sample: list[Answ
         if (key := (state.ledger.resolve(row.learner), row.timestamp, question)) in sent:
             met[quiz] += 1
             agreed[quiz] += sent[key] == row.score
-    return next((quiz for quiz, count in agreed.most_common() if count >= 0.8 * met[quiz]), None)
+    # One shared minute with other marks may be chance. Many are a regrade, which will be reported.
+    likely = (
+        q for q, count in met.most_common() if agreed[q] >= 0.8 * count or count >= 0.3 * len(sent)
+    )
+    return next(likely, None)
 
 
 async def _name_quiz(hub: Hub, course: str, file: AnswerFile) -> None:
@@ -54,8 +59,27 @@ async def _name_quiz(hub: Hub, course: str, file: AnswerFile) -> None:
             else table.digest()
         )
         name = f"{file.name.partition('.')[0].removesuffix('-grades')[:100]} ({first})"
-    table.items = {f"{name}: {item}": number for item, number in table.items.items()}
-    file.remarks.append(f"Its questions belong to the quiz {name!r}")
+    table.item_prefix = f"{name}: "
+    file.remarks.append(f"Its questions belong to the quiz {name!r}; --item-prefix names another")
+
+
+def _already_stored(
+    connection: sa.Connection, state: CourseState, table: AnswerTable, rows: Array
+) -> Array:
+    """Those of the dated rows whose learner, item, time and score the course has under any id."""
+    learners = np.array([state.find_learner(label) for label in table.learners])[
+        table["learner"][rows]
+    ]
+    items = [state.items.numbers.get(table.item_prefix + label, 0) for label in table.items]
+    sent = Log.of(
+        learners, np.array(items)[table["item"][rows]], table["score"][rows], table.seconds(rows)
+    )
+    numbers = state.ledger.with_aliases(np.unique(learners).tolist())
+    stored = state.ledger.rename(
+        log.answers_of(connection, state.id, numbers, state.position.head)[1]
+    )
+    repeats = np.concatenate([occurrences(list(each.columns())) for each in (stored, sent)])
+    return rows[firsts([*Log.join([stored, sent]).columns(), repeats])[len(stored) :] < len(stored)]
 
 
 def _screen(connection: sa.Connection, state: CourseState, answers: Sequence[Answer]) -> list[Any]:
@@ -110,6 +134,11 @@ class Import:
                     if isinstance(outcome, Exception):
                         file.reject(int(table["line"][row]), outcome)
             file.require_clean()
+            rows = rows[(table["id_hash"][rows] == 0) & (table["time"][rows] != UNDATED)]
+            share = table["learner"][rows] // _LEARNERS_AT_ONCE
+            for part in (rows[share == each] for each in np.unique(share[self._is_new[rows]])):
+                view = partial(_already_stored, table=table, rows=part)
+                self._is_new[await self._hub.query(self._course, view)] = False
 
     async def store(self, create: bool, tick: Callable[[int], object] = lambda _: None) -> None:
         """Each chunk commits alone, so live answers get in between, and a rerun does the rest."""

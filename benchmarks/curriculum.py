@@ -147,10 +147,12 @@ def assessment_errors(learners: int, length: int, is_adaptive: bool) -> Any:
 
 
 def assess() -> None:
-    adaptive, by_chance = (assessment_errors(1_500, 40, choice) for choice in (True, False))
+    adaptive, by_chance = (assessment_errors(3_000, 40, choice) for choice in (True, False))
     header("Random items", "Error", "Items that assess needs", "Share")
     for count in (10, 20, 30, 40):
-        needed = int(np.argmax(adaptive <= by_chance[count - 1])) + 1
+        needed = float(
+            np.interp(-by_chance[count - 1], -np.minimum.accumulate(adaptive), range(1, 41))
+        )
         row(count, by_chance[count - 1], needed, f"{needed / count:.0%}")
 
 

@@ -72,6 +72,30 @@ def difficulties(tracker: Tracker, items: ArrayLike) -> Array:
     return found
 
 
+def skill_totals(tracker: Tracker, learners: ArrayLike) -> Array:
+    """[2, skills]: these learners' answers in each skill, and their successes."""
+    is_chosen, found = np.zeros(tracker.learners.size, bool), np.zeros((2, tracker.skills.size))
+    is_chosen[np.asarray(learners, np.int64)] = True
+    _skill_totals(tracker.cells.used, is_chosen, found)
+    return found
+
+
+def mastery_grid(tracker: Tracker, learners: ArrayLike, skills: ArrayLike) -> tuple[Array, Array]:
+    """Two [learners, skills] arrays: mastery, which is NaN where untried, and answers."""
+    rows = tracker.cells.rows_of(np.asarray(learners, np.int32), np.asarray(skills, np.int32))
+    counts, chances = tracker.cells.rows["responses"][rows], np.full(rows.shape, np.nan)
+    chances[counts > 0] = skill_abilities(tracker, rows[counts > 0])["mastery"]
+    return chances, counts
+
+
+@kernel
+def _skill_totals(cells: Array, is_chosen: Array, found: Array) -> None:
+    for cell in cells:
+        if is_chosen[cell.learner]:
+            found[0, cell.other] += cell.responses
+            found[1, cell.other] += cell.successes
+
+
 @kernel
 def _abilities(learners: Array, numbers: Array, found: Array) -> None:
     for n in range(len(numbers)):

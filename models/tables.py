@@ -47,6 +47,12 @@ class SparseTable(Table):
         self.slots = np.zeros(1 << (size * 3 // 2).bit_length(), np.int32)
         _index(self.rows, self.size, self.slots)
 
+    def rows_of(self, learners: Array, others: Array) -> Array:
+        """[learners, others]: each pair's row, or 0."""
+        found = np.empty((len(learners), len(others)), np.int64)
+        _look_up(self.rows, self.slots, learners, others, found)
+        return found
+
     def clear(self, is_cleared: Array) -> None:
         """Blank the rows of the learners marked in `is_cleared`, keeping their keys."""
         chosen = np.flatnonzero(is_cleared[self.used["learner"]])
@@ -74,6 +80,13 @@ def _slot(rows: Array, slots: Array, learner: int, other: int) -> int:
 def _index(rows: Array, size: int, slots: Array) -> None:
     for row in range(1, size):
         slots[_slot(rows, slots, rows[row].learner, rows[row].other)] = row
+
+
+@kernel
+def _look_up(rows: Array, slots: Array, learners: Array, others: Array, found: Array) -> None:
+    for n in range(len(learners)):
+        for k in range(len(others)):
+            found[n, k] = slots[_slot(rows, slots, learners[n], others[k])]
 
 
 @kernel

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
+from app import dashboard
 from app.api import problems
 from app.api.access import Doorkeeper
 from app.api.gateway import Gateway
@@ -20,6 +21,7 @@ from app.api.routes import (
     items,
     learners,
     privacy,
+    progress,
     protocols,
     responses,
     streams,
@@ -63,6 +65,7 @@ def create_app(hub: Hub) -> FastAPI:
         app.include_router(module.router)
     for router in (
         curriculum.router,
+        progress.router,
         uploads.router,
         protocols.router,
         protocols.open_router,
@@ -70,6 +73,7 @@ def create_app(hub: Hub) -> FastAPI:
     ):
         app.include_router(router)
     app.include_router(health.guarded)
+    dashboard.install(app)
     app.add_middleware(Gateway, latency=app.state.monitor.latency)
     if origins := hub.settings.cors_origins.replace(",", " ").split():
         app.add_middleware(

@@ -49,6 +49,7 @@ class CourseSummary(BaseModel):
     items: int
     skills: int
     model: Model
+    sequence: int = Field(description="Of the last event.")
 
 
 class CourseEntry(BaseModel):
@@ -144,7 +145,15 @@ class Item(BaseModel):
     flags: list[str]
 
 
+class CurvePoint(BaseModel):
+    fifth: int = Field(description="Of the learners by ability, from the weakest.")
+    learners: int
+    observed: float
+    predicted: float = Field(description="For an ordinary item of the same difficulty.")
+
+
 class ItemDetail(Item):
+    curve: list[CurvePoint]
     similar: list[Item]
     embedding: list[float] | None = Field(description="Null until the course is trained.")
 
@@ -193,6 +202,7 @@ class LearnerPage(Page):
 
 
 class Point(Estimate):
+    number: int
     sequence: int
     timestamp: datetime | None
     item: str

@@ -1,20 +1,24 @@
 """`thetatrack demo`"""
 
 import asyncio
+import os
 import secrets
 import signal
 import socket
 import tempfile
 from argparse import Namespace
 from functools import partial
+from urllib.parse import quote
 
 from app.cli.common import load_settings, tell
 from app.cli.school import School
 from app.cli.serve import Server, listen
 from app.settings import Settings
+from app.store import runs
 from app.store.migrate import open_database
 from app.tracking import describing
 from app.tracking.hub import Hub
+from workers import children
 
 COURSE = "school"
 _HISTORY_ANSWERS, _HISTORY_DAYS = 60_000, 60
@@ -28,28 +32,44 @@ async def _keep_answering(hub: Hub, school: School) -> None:
             await asyncio.sleep(_SECONDS_BETWEEN_ANSWERS)
 
 
+async def _announce(hub: Hub, greeting: str) -> None:
+    """Once the first run has ended, so that the link opens a trained course."""
+    course = await hub.read(COURSE, lambda state: state.id)
+    await hub.sql(partial(runs.request, course=course), write=True)
+    while not any(run.finished for run in await hub.sql(partial(runs.recent, course=course))):
+        await asyncio.sleep(0.25)
+    print(greeting, flush=True)
+
+
 async def _serve(settings: Settings, listener: socket.socket, greeting: str) -> None:
     hub, school = Hub(open_database(settings.database_url), settings), School()
     await hub.write(COURSE, partial(describing.describe_items, descriptions=school.items()), True)
     await hub.write(COURSE, partial(describing.describe_learners, descriptions=school.learners()))
     await hub.record(COURSE, school.answers(_HISTORY_ANSWERS, _HISTORY_DAYS), create=False)
-    answering = asyncio.create_task(_keep_answering(hub, school))
-    print(greeting, flush=True)
-    await Server(hub).serve([listener])
-    answering.cancel()
+    tasks = [
+        asyncio.create_task(work)
+        for work in (_keep_answering(hub, school), _announce(hub, greeting))
+    ]
+    env = os.environ | {
+        "THETATRACK_DATABASE_URL": settings.database_url,
+        "THETATRACK_REDIS_URL": "",
+    }
+    with children.supervised("workers.worker", env | {"THETATRACK_LOG_LEVEL": "warning"}):
+        await Server(hub).serve([listener])
+    for task in tasks:
+        task.cancel()
 
 
 def run(options: Namespace) -> None:
     listener, url = listen(options.host, options.port)
     given = load_settings().api_key
     key = given.get_secret_value() if given else f"demo_{secrets.token_urlsafe(16)}"
-    greeting = (
-        f"A simulated school is answering at {url} (reference: {url}/docs). Try:\n\n"
-        f"  curl -H 'Authorization: Bearer {key}' {url}/v1/courses/{COURSE}/learners/7A-01\n\n"
-        "Ctrl-C stops it and deletes its data."
-    )
-    tell("Simulating two months of school ...")
+    link = f"{url}/#/{COURSE}?key={quote(key, safe='')}"
+    greeting = f"\nOpen {link}\n\nCtrl-C stops it and deletes its data."
+    tell("Simulating two months of school and training on them. This takes about a minute.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
     with tempfile.TemporaryDirectory(prefix="thetatrack-demo-") as folder:
-        settings = load_settings(database_url=f"sqlite:///{folder}/demo.db", api_key=key)
+        settings = load_settings(
+            database_url=f"sqlite:///{folder}/demo.db", api_key=key, redis_url=None
+        )
         asyncio.run(_serve(settings, listener, greeting))

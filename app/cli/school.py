@@ -16,7 +16,9 @@ _CURRICULUM = {
 _SKILLS = [(*place, skill) for place, skills in _CURRICULUM.items() for skill in skills]
 _CLASSES = ("7A", "7B", "7C", "8A", "8B", "8C", "9A", "9B")
 _CLASS_SIZE = 30
-_ITEMS_PER_SKILL = 20
+_ITEMS_PER_SKILL = 12
+# So that there is something to find.
+_MISKEYED, _ABSENT, _ABSENT_DAYS = (26, 73), (9, 47, 101, 188), 20
 
 
 def _learner(number: int) -> str:
@@ -35,8 +37,10 @@ class School:
             learners=len(_CLASSES) * _CLASS_SIZE,
             items=len(_SKILLS) * _ITEMS_PER_SKILL,
             skills=len(_SKILLS),
-            domain_sd=0.6,
+            domain_sd=0.7,
             skill_sd=0.5,
+            ability_sd=0.7,
+            rate=0.35,
             discrimination_sd=0.25,
         )
         self._simulation = Simulation(self._population)
@@ -61,8 +65,10 @@ class School:
         """The next answers, spread over the past `days`, or else undated and so taken as now."""
         log, now = self._simulation.answers(count), clock.now()
         times = np.linspace(now - days * clock.DAY, now, count).astype(np.int64)
-        columns = (column.tolist() for column in (log.learner, log.item, log.score, times))
+        is_present = ~np.isin(log.learner, _ABSENT) | (times < now - _ABSENT_DAYS * clock.DAY)
+        score = np.where(np.isin(log.item, _MISKEYED), 1 - log.score, log.score)
+        columns = (column[is_present].tolist() for column in (log.learner, log.item, score, times))
         return [
-            Answer(_learner(learner), _item(item), score, None, time if days else None)
-            for learner, item, score, time in zip(*columns, strict=True)
+            Answer(_learner(learner), _item(item), credit, None, time if days else None)
+            for learner, item, credit, time in zip(*columns, strict=True)
         ]

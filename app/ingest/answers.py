@@ -119,7 +119,7 @@ def _date_numbers(found: AnswerFile, dates: Dates) -> None:
     if not (is_number := ~np.isnan(number)).any():
         return
     try:
-        instants = dates.from_numbers(number[is_number])
+        instants = dates.from_numbers(number[is_number], found.columns["timestamp"])
     except ValueError as error:
         raise InvalidError(f"column {found.columns['timestamp']!r}: {error}") from None
     if instants is not None:
@@ -127,6 +127,11 @@ def _date_numbers(found: AnswerFile, dates: Dates) -> None:
     elif (time != UNDATED).any():
         for line in found.table["line"][is_number].tolist():
             found.reject(line, "the time is a number, but no date that the other rows would fit")
+    elif found.columns["timestamp"].casefold() == "time":
+        number[:] = np.nan
+        found.remarks.append(
+            "The column 'time' holds no dates and may hold durations, so is not used"
+        )
     else:
         found.remarks.append("Its times are not dates, so answers are ordered by them but undated")
 

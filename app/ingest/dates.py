@@ -13,7 +13,10 @@ from app import clock, limits
 from app.errors import InvalidError
 from app.ingest.options import ReadOptions
 
-_NUMERIC = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?!\d)[ ,T]*(.*)", re.ASCII)
+_NUMERIC = re.compile(
+    r"(?<![\d:.])(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?![\d:])", re.ASCII
+)
+_NAMED_OFFSET = re.compile(r"(GMT|UTC)(?=[-+]\d)| \(.*\)$")
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([AP]M)?", re.IGNORECASE | re.ASCII)
 _SPREADSHEET_DAYS = 25_569, 84_000  # 1970 and about 2130, counted as spreadsheets do
 _NOWHEN = datetime(1, 1, 1, tzinfo=UTC).replace(tzinfo=None)
@@ -62,9 +65,14 @@ class Dates:
         except ValueError:
             if len(text) > 100:
                 raise
-        if not (found := _NUMERIC.fullmatch(text)):
+        # dateutil would read UTC+2 as POSIX does, two hours behind.
+        text = _NAMED_OFFSET.sub("", text) if "+" in text or "T-" in text or "C-" in text else text
+        if not (found := _NUMERIC.search(text)):
             return _in_words(text)
-        first, mark, second, third, rest = found.groups()
+        first, mark, second, third = found.groups()
+        rest = f"{text[found.end() :].lstrip(' ,T')} {text[: found.start()]}".strip(" ,")
+        if mark == "-" and len(first) == len(third) == 2:
+            raise ValueError  # 26-03-14 may start with the year or end with it
         if len(first) == 4:
             year, month, day = int(first), int(second), int(third)
         else:
@@ -96,10 +104,11 @@ class Dates:
                 "give --date-order day-first or --date-order month-first"
             )
 
-    def from_numbers(self, numbers: NDArray[np.float64]) -> NDArray[np.int64] | None:
+    def from_numbers(self, numbers: NDArray[np.float64], column: str) -> NDArray[np.int64] | None:
         """A whole column of numbers as instants, or None if they only give an order."""
         low, high = float(numbers.min()), float(numbers.max())
-        if low >= _SPREADSHEET_DAYS[0] and high <= _SPREADSHEET_DAYS[1]:
+        may_be_durations = column.casefold() == "time"
+        if low >= _SPREADSHEET_DAYS[0] and high <= _SPREADSHEET_DAYS[1] and not may_be_durations:
             naive = np.round((numbers - _SPREADSHEET_DAYS[0]) * 86_400).astype("datetime64[s]")
             return np.array([self.read(text) for text in naive.astype(str).tolist()])
         for digits, spelling in ((8, "{}"), (14, "{:.8}T{}")):  # 20260314, 20260314093000
@@ -110,6 +119,6 @@ class Dates:
         for per_second in (1, 1e3, 1e6, 1e9):
             if low >= 1e8 * per_second and high < 7e9 * per_second:  # from 1973 to 2191
                 return np.round(numbers * (clock.SECOND / per_second)).astype(np.int64)
-        if low >= 1e8:
+        if np.quantile(numbers, 0.34, method="higher") >= 1e9:
             raise ValueError(f"the times run from {low:.0f} to {high:.0f}, which no one unit fits")
         return None

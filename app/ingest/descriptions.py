@@ -44,7 +44,10 @@ def _read(
 
 
 def _is_marks(values: list[str]) -> bool:
-    return any(values) and all(not v or v.casefold() == "x" or cells.is_score(v) for v in values)
+    return all(
+        not v or v.casefold() == "x" or (cells.is_score(v) and cells.score(v) in (0, 1))
+        for v in values
+    )
 
 
 def _items(sheet: Sheet, options: ReadOptions) -> _Reading | None:
@@ -65,8 +68,8 @@ def _items(sheet: Sheet, options: ReadOptions) -> _Reading | None:
     ]
     is_matrix = (
         listed is None
-        and bool(others)
-        and all(_is_marks(values) or not any(values) for values in map(sheet.values, others))
+        and sum(any(sheet.values(place)) for place in others) >= 2
+        and all(_is_marks(sheet.values(place)) for place in others)
     )
     if key is None and not (is_matrix and sheet.sample and not _is_marks(sheet.values(0))):
         return None

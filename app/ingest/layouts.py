@@ -100,16 +100,16 @@ def _export(sheet: Sheet, _options: ReadOptions) -> Layout | None:
 
 
 def _assistments(sheet: Sheet, _options: ReadOptions) -> Layout | None:
-    ids = ("order id", "problem log id", "log id")
+    ids = ["order id", "problem log id"] + ["log id"] * sheet.has("sequence id")
     names = {"learner": ["user id"], "item": ["problem id", "sequence id"], "correct": ["correct"]}
-    names |= {"id": [*ids], "order": [*ids], "timestamp": ["start time"]}
-    roles = _roles(sheet, names)
-    if not {"learner", "item", "correct", "id"} <= roles.keys() or sheet.has("timestamp"):
+    roles = _roles(sheet, {**names, "id": ids, "order": ids, "timestamp": _TIMES[:-1]})
+    if not {"learner", "item", "correct", "id"} <= roles.keys():
         return None
-    roles |= _roles(sheet, {"skills": ["skill id", "skill", "skill name"]})
+    roles |= _roles(sheet, {"skills": ["skill id", *SKILLS]})
     if sheet.has("skill id", "skill name"):  # some skills have a number but no name
         roles["skill_names"] = [sheet.names.index("skillname")]
-    return Layout("ASSISTments", roles, skill_separator="_", id_prefix="assistments-")
+    separator = "_" if sheet.has("skill id") else ";"
+    return Layout("ASSISTments", roles, skill_separator=separator, id_prefix="assistments-")
 
 
 def _skill_model(sheet: Sheet, chosen: str | None) -> tuple[list[int], str | None]:
@@ -197,6 +197,8 @@ def _usual(sheet: Sheet, options: ReadOptions) -> Layout | None:
     if sheet.has("date", "time") and sheet.find(_TIMES[:-2]) is None:
         is_clock = all(":" in text for text in sheet.values(sheet.names.index("time")) if text)
         names["time_of_day"] = ["time"] if is_clock else []
+    if sheet.find(RIGHT_OR_WRONG) is not None and "correct" not in options.chosen_columns:
+        names["max_score"] = ()  # it belongs to some other column, of points
     roles = _roles(sheet, names | {role: [name] for role, name in options.chosen_columns.items()})
     is_complete = {"learner", "item", "correct"} <= roles.keys()
     return Layout("one answer to a row", roles) if is_complete else None
@@ -271,6 +273,8 @@ def recognisers(options: ReadOptions) -> list[Callable[[Sheet], Layout | None]]:
         def recognise(sheet: Sheet) -> Layout | None:
             found = next(filter(None, (layout(sheet, options) for layout in layouts)), None)
             if found and sheet.has("rejected line"):  # our own file of rejects, now mended
+                if "timestamp" in found.roles and "id" not in found.roles:
+                    raise InvalidError("these rows have times, so mend and import their first file")
                 found = replace(found, clean=lambda cell: sheet.verbatim(cell).strip())
             return found and _with_choices(found, sheet, options)
 

@@ -23,7 +23,9 @@ class ReadOptions(BaseModel):
     skill_model: str | None = Field(None, description="Which of DataShop's KC models to use.")
     item_prefix: Label | None = Field(None, description="Put before each item's id.")
     sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
-    encoding: str | None = Field(None, description="If not UTF-8, UTF-16 or Windows-1252.")
+    encoding: str | None = Field(
+        None, pattern=r"^[\w .-]+$", description="If not UTF-8, UTF-16 or Windows-1252."
+    )
     skip_bad_rows: bool = Field(False, description="Import the other rows, not refuse the file.")
 
     @field_validator("column")

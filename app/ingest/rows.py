@@ -81,8 +81,11 @@ def row_reader(
             cells.label(learner_of(row), "learner") if has_learner else str(len(table.learners) + 1)
         )
         instant = number = None
-        if (text := time_of(row)) not in missing and (number := cells.number(text)) is None:
-            instant = dates.read(f"{text} {clock_of(row)}".strip(), zone_named(zone_of(row)))
+        if (text := time_of(row)) not in missing:
+            if time_of_day := clock_of(row):
+                text = f"{text} {time_of_day}"
+            if (number := cells.number(text)) is None:
+                instant = dates.read(text, zone_named(zone_of(row)))
         if text in missing and (order := order_of(row)):
             number = cells.number(order)
         if answer_id := id_of(row):

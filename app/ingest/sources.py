@@ -27,6 +27,9 @@ Progress = Callable[[float], object]  # is given the share of the file that has 
 TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 8 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the likeliest first
+
+csv.field_size_limit(limits.ROW_LENGTH)
 
 
 @dataclass
@@ -48,7 +51,10 @@ def as_text(value: Any) -> str:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, list | dict):
-        return orjson.dumps(value, str).decode()
+        try:
+            return orjson.dumps(value, str).decode()
+        except orjson.JSONEncodeError:
+            raise InvalidError("a value in it is nested more than 250 deep") from None
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
@@ -154,10 +160,10 @@ def _text(file: IO[bytes], options: ReadOptions, tick: Callable[[], object]) -> 
     sample = file.read(_SAMPLE_BYTES)
     file.seek(0)
     whole_lines = sample.rpartition(b"\n")[0] if len(sample) == _SAMPLE_BYTES else sample
-    guess = charset_normalizer.from_bytes(
-        whole_lines, threshold=99, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    encoding = options.encoding or (guess.encoding if guess else "utf_8")
+    fits = charset_normalizer.from_bytes(whole_lines, threshold=99, cp_isolation=_ENCODINGS)
+    encoding = options.encoding or min(
+        (fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8"
+    )
     text = io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding, newline="")
     start = "".join(text.read(1_000).split())
     text.seek(0)

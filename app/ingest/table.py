@@ -30,6 +30,7 @@ class AnswerTable:
         self._columns |= {"time": array("q"), "id_hash": array("q"), "id_end": array("q")}
         self._appends = tuple(column.append for column in self._columns.values())
         self._ids = bytearray()
+        self.item_prefix = ""  # a quiz's name, which does not enter the ids of its answers
         self.rows: Array = np.empty(0, np.int64)
 
     def __len__(self) -> int:
@@ -120,7 +121,18 @@ class AnswerTable:
                 given = orjson.loads(features[feature]) if feature else None
                 time = None if time == UNDATED else time
                 answers.append(
-                    Answer._make((learner, item, score, key, time, lists[skills], given, False))
+                    Answer._make(
+                        (
+                            learner,
+                            self.item_prefix + item,
+                            score,
+                            key,
+                            time,
+                            lists[skills],
+                            given,
+                            False,
+                        )
+                    )
                 )
             yield part, answers
 

@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Any, Self
-from uuid import UUID
+from uuid import NAMESPACE_OID, UUID, uuid5
 
 from pydantic import (
     BaseModel,
@@ -98,7 +98,7 @@ class _Result(_Part):
         if raw is not None and most is not None:
             if raw > most or (self.score.min is not None and raw < least):
                 raise ValueError("result.score.raw: it is not between min and max")
-            return max(0.0, (raw / 2 - least / 2) / (most / 2 - least / 2))
+            return min(1.0, max(0.0, (raw - least) / (most - least)))
         if self.score.scaled is not None:
             return max(0.0, self.score.scaled)
         return None if self.success is None else float(self.success)
@@ -165,7 +165,7 @@ def _answer(statement: _Statement, verb: str) -> Answer | None:
         label(statement.actor.learner(), "actor"),
         label(statement.object.id, "object.id"),
         credit,
-        str(statement.id) if statement.id else None,
+        None,
         clock.from_datetime(statement.timestamp) if statement.timestamp else None,
         tuple(statement.skills()[: limits.SKILLS_PER_ITEM]),
     )
@@ -189,10 +189,16 @@ def read(document: Any) -> Statement:
     # What the specification lets differ between two copies of a statement is left out.
     time = statement.timestamp and clock.from_datetime(statement.timestamp) // 1_000
     content = statement.actor.learner(), statement.verb.id, target.id, document.get("result"), time
+    content_hash = fingerprint(
+        [content, sorted(each.id for each in statement.related(*_RELATIONS))]
+    )
+    key = str(statement.id) if statement.id else None
+    if key is None and answer and answer.timestamp is not None:  # so that it counts once if resent
+        key = str(uuid5(NAMESPACE_OID, content_hash))
     return Statement(
-        str(statement.id) if statement.id else None,
-        fingerprint([content, sorted(each.id for each in statement.related(*_RELATIONS))]),
-        answer,
+        key,
+        content_hash,
+        answer and answer._replace(id=key),
         voids,
         verb[:100].replace("\0", ""),
         fingerprint(answer[:3]) if answer else "",

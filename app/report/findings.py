@@ -46,6 +46,9 @@ def _skills(tests: list[View]) -> Iterator[str]:
             yield _clusters(subject, p_value, test["explained_by"])
         return
     causes = [test["explained_by"] for test, p in zip(tests, p_values, strict=True) if p <= _LEVEL]
+    if not causes:
+        yield f"Skills form no clear clusters in any of the {len(tests)} domains tested."
+        return
     yield (
         f"Skills form clusters in {len(causes)} of the {len(tests)} domains that could be tested. "
         f"How learners do explains {causes.count('performance') + causes.count('both')} of those, "

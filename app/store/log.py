@@ -58,7 +58,15 @@ _FOLD_TIME = sa.case(
 )
 _FOLDED = sa.select(*responses.c["sequence", "learner", "item", "score"], _FOLD_TIME)
 _FOLDED_ROW = np.dtype("i8, i4, i4, f8, i8")
-SERVED = np.dtype([("received", "i8"), ("learner", "i4"), ("score", "f8"), ("probability", "f8")])
+SERVED = np.dtype(
+    [
+        ("sequence", "i8"),
+        ("received", "i8"),
+        ("learner", "i4"),
+        ("score", "f8"),
+        ("probability", "f8"),
+    ]
+)
 _LAST_ITEMS = (
     sa.select(responses.c.sequence, responses.c.item)
     .where(

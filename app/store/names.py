@@ -98,3 +98,14 @@ def anonymise_learners(connection: sa.Connection, course: int, numbers: Collecti
     blank = {"label": None, "name": None, "features": None}
     connection.execute(learners.update().where(learners.c.course == course, chosen).values(blank))
     connection.execute(memberships.delete().where(_of_learners(connection, course, numbers)))
+
+
+def group_names(connection: sa.Connection, course: int) -> Sequence[str]:
+    query = sa.select(memberships.c.name).where(memberships.c.course == course).distinct()
+    return connection.scalars(query).all()
+
+
+def texts(connection: sa.Connection, column: sa.Column[str], course: int) -> dict[int, str]:
+    """One column of a table of names, by number, where it has a value."""
+    query = sa.select(column.table.c.number, column).where(column.table.c.course == course)
+    return dict(connection.execute(query.where(column.is_not(None))).all())

@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from app import clock
 from app.store import courses, log, names
+from app.tracking.ledger import Ledger
 from models import metrics
-from models.log import Array
+from models.log import Array, Log
 
 PERIODS = {"minute": 60 * clock.SECOND, "hour": 3_600 * clock.SECOND, "day": clock.DAY}
 _MOST_PERIODS = 1_000
@@ -22,6 +23,10 @@ def _scores(rows: Array) -> dict[str, Any]:
 def live_accuracy(connection: sa.Connection, course: str, last: int, period: str) -> dict[str, Any]:
     head = courses.require(connection, course)
     rows = log.served(connection, head.id, head.head - last, head.head)
+    sent = Log.of(rows["learner"], rows["learner"], rows["score"])
+    valid, corrected = Ledger.read(connection, head.id, head.head).correct(rows["sequence"], sent)
+    rows = rows[np.isin(rows["sequence"], valid)]
+    rows["learner"], rows["score"] = corrected.learner, corrected.score
     if not len(rows):
         return {"overall": None, "periods": [], "groups": []}
 

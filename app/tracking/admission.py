@@ -51,7 +51,8 @@ class Admission:
             if isinstance(receipt, Receipt):
                 agrees["score"] |= state.ledger.scores.get(receipt.sequence) == again.score
         if differing := [name for name, is_same in agrees.items() if not is_same]:
-            fields = " and ".join(differing)
+            # Of another learner's answer, nothing more is told.
+            fields = " and ".join(differing) if agrees["learner"] else "learner"
             raise ConflictError(f"id {again.id!r} already names an answer with another {fields}")
 
     def _recall(self, row: log.StoredAnswer) -> tuple[Answer, Receipt]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app import clock
 from app.store import log
-from app.tracking import views
+from app.tracking import item_views, views
 from app.tracking.catalogue import catalogue
 from app.tracking.state import CourseState
 
@@ -78,7 +78,7 @@ def _items(connection: sa.Connection, state: CourseState) -> Rows:
     for numbers in _pages(range(1, state.items.last + 1)):
         yield [
             (*(each[name] for name in _ITEM), *each["difficulty"].values())
-            for each in views.items(connection, state, numbers)
+            for each in item_views.items(connection, state, numbers)
         ]
 
 

@@ -45,12 +45,17 @@ class Ledger:
         wanted = set(learners)
         return sorted(wanted.union(old for old, new in self.merged.items() if new in wanted))
 
+    def rename(self, answers: Log) -> Log:
+        """The same answers, with merged learners as one."""
+        if not self.merged:
+            return answers
+        numbers, places = np.unique(answers.learner, return_inverse=True)
+        resolved = np.array([self.resolve(number) for number in numbers.tolist()], np.int32)
+        return replace(answers, learner=resolved[places])
+
     def correct(self, sequences: Array, answers: Log) -> tuple[Array, Log]:
         """Stored answers as they count now."""
-        if self.merged:
-            numbers, places = np.unique(answers.learner, return_inverse=True)
-            resolved = np.array([self.resolve(number) for number in numbers.tolist()], np.int32)
-            answers = replace(answers, learner=resolved[places])
+        answers = self.rename(answers)
         if not self.scores:
             return sequences, answers
         changed = np.flatnonzero(np.isin(sequences, np.fromiter(self.scores, np.int64)))

@@ -1,5 +1,6 @@
 """What readers are shown of a course, as plain data."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,6 @@ import sqlalchemy as sa
 
 from app import clock
 from app.store import log, names, tables
-from app.tracking.catalogue import catalogue
 from app.tracking.state import CourseState
 from models import estimates
 from models.log import Array
@@ -17,13 +17,29 @@ from models.trajectory import thin, trajectory
 
 View = dict[str, Any]
 
+_DIGITS = re.compile(r"\d+")
 
-def _estimates(rows: Array) -> list[dict[str, float]]:
+
+def as_estimates(rows: Array) -> list[dict[str, float]]:
     return [{"mean": mean, "sd": sd} for mean, sd in rows.tolist()]
 
 
 def moment(seconds: float) -> Any:
     return None if np.isnan(seconds) else clock.to_datetime(round(seconds * clock.SECOND))
+
+
+def natural(label: str | None) -> str:
+    """A sort key under which q2 comes before q10."""
+    text = label or ""
+    return (
+        text.zfill(20) if text.isdigit() else _DIGITS.sub(lambda n: n[0].zfill(20), text.casefold())
+    )
+
+
+def ordered(numbers: Sequence[int], values: Array, descending: bool) -> list[int]:
+    """NaN comes last either way."""
+    order = np.argsort(-values if descending else values, kind="stable")
+    return np.asarray(numbers, np.int64)[order].tolist()
 
 
 def summary(state: CourseState) -> View:
@@ -33,6 +49,7 @@ def summary(state: CourseState) -> View:
         "items": len(state.items),
         "skills": len(state.skills),
         "model": state.model_name,
+        "sequence": state.position.head,
     }
 
 
@@ -48,7 +65,7 @@ def learners(connection: sa.Connection, state: CourseState, numbers: Sequence[in
     details = names.details(connection, tables.learners, state.id, numbers)
     groups = names.groups_of(connection, state.id, numbers)
     rows = state.model.learners.rows
-    abilities = _estimates(estimates.abilities(state.model, numbers))
+    abilities = as_estimates(estimates.abilities(state.model, numbers))
     return [
         {
             "learner": state.learners.labels[number],
@@ -86,42 +103,8 @@ def learner(connection: sa.Connection, state: CourseState, number: int) -> View:
     return learners(connection, state, [number])[0] | {"skills": skills_of_learner(state, number)}
 
 
-def items(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:
-    known, size = catalogue(connection, state), state.items.last + 1
-    difficulties = _estimates(estimates.difficulties(state.model, numbers))
-    measures = {name: known.column(name, size) for name in ("discrimination", "reliability")}
-    return [
-        {
-            "item": state.items.labels[number],
-            **known.describe(number),
-            "skills": state.skills.label_all(state.model.skills_of(number)),
-            "responses": int(state.model.items.rows["responses"][number]),
-            "difficulty": difficulty,
-            **{
-                name: None if np.isnan(v[number]) else float(v[number])
-                for name, v in measures.items()
-            },
-            "flags": known.flags.get(number, []),
-        }
-        for number, difficulty in zip(numbers, difficulties, strict=True)
-    ]
-
-
-def item(connection: sa.Connection, state: CourseState, number: int) -> View:
-    arrays, embedding, similar = catalogue(connection, state).analysis.arrays, None, []
-    if arrays:
-        vectors, by_skill = arrays["item_vectors"], arrays["skill_vectors"]
-        if number < len(vectors) and not np.isnan(vectors[number, 0]):
-            embedding, similar = vectors[number].tolist(), arrays["neighbours"][number].tolist()
-        else:  # it came after the last run; row 0 is the mean of all items
-            skills = [skill for skill in state.model.skills_of(number) if skill < len(by_skill)]
-            embedding = by_skill[skills or [0]].mean(0).tolist()
-    own, *others = items(connection, state, [number, *filter(None, similar)])
-    return own | {"embedding": embedding, "similar": others}
-
-
 def skills(state: CourseState, numbers: Sequence[int]) -> list[View]:
-    difficulties = _estimates(estimates.skill_difficulties(state.model, numbers))
+    difficulties = as_estimates(estimates.skill_difficulties(state.model, numbers))
     return [
         {
             "skill": state.skills.labels[number],
@@ -161,6 +144,7 @@ def points(
     number: int,
     skill: str | None,
     window: tuple[int | None, int | None],
+    numbers: slice,
     most: int | None,
 ) -> View:
     sequences, history = state.ledger.answers_of(
@@ -168,16 +152,25 @@ def points(
     )
     chosen = None if skill is None else state.skills.require(skill)
     rows, line = trajectory(state.model, history, chosen)
-    keep, (since, until) = np.ones(len(rows), bool), window
+    keep, (since, until) = np.zeros(len(rows), bool), window
+    keep[numbers] = True
     if since is not None:
         keep &= history.time[rows] >= since / clock.SECOND
     if until is not None:
         keep &= history.time[rows] <= until / clock.SECOND
     shown = np.flatnonzero(keep)[thin(int(keep.sum()), most)]
     answered = history[rows[shown]]
-    columns = sequences[rows[shown]], answered.time, answered.item, answered.score, line[shown]
+    columns = (
+        shown + 1,
+        sequences[rows[shown]],
+        answered.time,
+        answered.item,
+        answered.score,
+        line[shown],
+    )
     found = [
         {
+            "number": place,
             "sequence": sequence,
             "timestamp": moment(time),
             "mean": mean,
@@ -185,7 +178,7 @@ def points(
             "item": state.items.labels[item],
             "score": score,
         }
-        for sequence, time, item, score, (mean, sd) in zip(
+        for place, sequence, time, item, score, (mean, sd) in zip(
             *(column.tolist() for column in columns), strict=True
         )
     ]

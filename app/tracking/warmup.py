@@ -17,4 +17,6 @@ def compile_kernels() -> None:
     trajectory(tracker, log)
     trajectory(tracker, log, skill=1)
     estimates.difficulties(tracker, [1])
+    estimates.skill_totals(tracker, [1])
+    estimates.mastery_grid(tracker, [1], [1])
     recommend(tracker, 1, np.array([1]), "review", 1, 0.0, 0.7)

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from models.curriculum import coverage, geometry, probing, residuals
-from models.curriculum.irt import TwoParameter, first_attempts, fit_two_parameter
+from models.curriculum.irt import TwoParameter, curves, first_attempts, fit_two_parameter
 from models.curriculum.subject import Analysis, AnalysisSettings, Outline, blank_summary
 from models.graph.gnn import fit_graph
 from models.log import Array
@@ -228,6 +228,7 @@ def analyse(
         "earlier_skills": coverage.earlier_skills(data.log, study.primary, skills),
         "is_analysed": np.isin(np.arange(len(vectors)), study.chosen),
         "attempts": study.counts,
+        "curves": curves(study.irt, study.residuals.log),
     }
     facts = {
         "responses": len(data.log),

@@ -82,3 +82,23 @@ def fit_two_parameter(
     )
     unshrunk = items[:, 0] + (items[:, 0] - typical[0]) / slope_variance / information
     return TwoParameter(learners[:, 0], items[:, 1], items[:, 0], -unshrunk * np.sqrt(information))
+
+
+def curves(fit: TwoParameter, log: Log) -> Array:
+    """[items, 5, 3]: by fifth of ability, the answers, the successes, and the successes expected.
+
+    Expected is for the typical discrimination, so that an odd item stands out against it.
+    """
+    items, ability = len(fit.intercept), fit.ability[log.learner]
+    logit = np.median(fit.discrimination[np.unique(log.item)]) * ability
+    level = np.zeros(items)
+    for _ in range(5):
+        chance = 1 / (1 + np.exp(-logit - level[log.item]))
+        information = np.bincount(log.item, chance * (1 - chance), items)
+        level += (np.bincount(log.item, log.score - chance, items) / (information + 0.1)).clip(
+            -1.5, 1.5
+        )
+    edges = np.quantile(fit.ability[np.unique(log.learner)], [0.2, 0.4, 0.6, 0.8])
+    place = log.item * 5 + np.searchsorted(edges, ability)
+    sums = [np.bincount(place, weights, items * 5) for weights in (None, log.score, chance)]
+    return np.stack(sums, 1).reshape(items, 5, 3).astype(np.float32)

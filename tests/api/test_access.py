@@ -16,7 +16,7 @@ ADMIN_ONLY |= {"roll_back", "unpin"}
 READ_ONLY_POSTS = {"predict", "recommend", "find_path"}
 FOR_ANY_KEY = {"list_courses", "read_course", "read_key", "list_items", "read_item", "list_skills"}
 FOR_ANY_KEY |= {"read_curriculum", "read_map", "read_report"}
-FILTERED = {"list_learners"}
+FILTERED = {"list_learners", "read_mastery", "read_overview"}
 
 
 @pytest.fixture
@@ -90,6 +90,7 @@ def test_no_key_reads_or_writes_outside_its_scope(school, keyed):
 
     for narrow in (teacher, pupil):
         assert [each["learner"] for each in narrow.get("learners").json()["learners"]] == ["mine"]
+        assert "theirs" not in narrow.get("mastery").text + narrow.get("overview").text
         assert narrow.get("learners?group=h").json()["total"] == 0
         assert narrow.get(root(school, "/v1/courses")).json()["total"] == 1
         assert narrow.get("learners/nobody").status_code == 403

@@ -50,6 +50,7 @@ def test_all_answers_to_a_faulty_item(busy):
     assert busy.post("items/faulty/regrade", json={"score": 1}).json() == {"corrected": 3}
     assert ability(busy, "a") > 0
     assert busy.post("items/faulty/void").json() == {"corrected": 3}
+    assert busy.get("accuracy").json()["overall"]["responses"] == 1_500
     assert (ability(busy, "a"), busy.get("items/faulty").json()["responses"]) == (0, 0)
     busy.put("items", json={"items": [{"item": "faulty", "retired": True}]})
     assert busy.get("items/faulty").json()["retired"]

@@ -97,6 +97,23 @@ def test_voids_may_come_first_and_cannot_be_voided(client, post):
     assert count(client) == 1
 
 
+def test_a_total_sent_later_is_not_counted_and_many_parents_refuse_nothing(client, post):
+    assert post(
+        [statement(context=related(parent={"id": f"urn:{n}"})) for n in range(70)]
+    ).is_success
+    post(statement(target="urn:5"))
+    assert count(client) == 70
+
+
+def test_a_dated_statement_with_no_id_counts_once_by_any_way_in(client, post, command, write):
+    dated = statement(timestamp="2026-01-01T00:00:00Z")
+    post([dated, dated])
+    assert count(client) == 1
+    client.delete("learners/l@example.org")
+    command("import", write(orjson.dumps(dated), "s.json"), "--course", "c")
+    assert count(client) == 0
+
+
 def test_one_result_under_two_verbs_counts_once_and_repeats_count(client, post):
     for verb in ("answered", "scored", "answered", "scored"):
         post(statement(verb=verb))

@@ -36,6 +36,8 @@ def test_reusing_an_id_with_other_content_is_a_conflict(client):
         reply = client.post("responses", json={**ANSWER, field: value})
         assert reply.status_code == 409
         assert field.replace("correct", "score") in reply.json()["detail"]
+    theirs = client.post("responses", json={**ANSWER, "learner": "x", "correct": False})
+    assert theirs.json()["detail"].endswith("another learner")
     assert [summary(client)[name] for name in ("responses", "learners", "skills")] == [1, 1, 0]
 
 

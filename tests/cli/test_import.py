@@ -84,6 +84,13 @@ def test_overlapping_exports_merge_by_time_and_undated_files_never_do(client, co
     ]
 
 
+def test_a_dated_row_matches_an_answer_that_came_another_way(client, command, write):
+    send(client, [{"learner": "old", "item": "q", "correct": 1, "timestamp": "2026-01-01"}])
+    command("import", write(dated(2)), "--course", "c")
+    client.post("learners/old/merge", json={"into": "l"})
+    assert command("import", write(dated(1, 1, 2)), "--course", "c", "--json")["imported"] == 1
+
+
 def test_a_contradiction_with_the_course_refuses_the_whole_file(client, command, write):
     command("import", write(dated(5)), "--course", "c")
     changed = write(dated(1, 2) + "l,q,0,2026-01-05\n")
@@ -127,6 +134,11 @@ def test_each_quiz_has_its_own_questions_whatever_its_files_are_called(client, c
     ]:
         command("import", write(text, name), "--course", "c")
     assert (summary(client)["responses"], summary(client)["items"]) == (6, 4)
+    regraded = write(quiz(("a", 1, "0.00,1.00"), ("b", 2, "0.00,0.00")), "regraded.csv")
+    assert "another score" in command("import", regraded, "--course", "c", fails=True)
+    client.post("purge", json={"before": "2030-01-01", "dry_run": False})
+    command("import", write(quiz(first, second), "again.csv"), "--course", "c")
+    assert summary(client)["responses"] == 0
 
 
 def test_an_interrupted_import_resumes_and_live_answers_get_through(

@@ -80,6 +80,17 @@ SPELLINGS = {
     "month first": with_times("3/4/26 9:30 AM", "3/14/26 9:05 PM"),
     "dots": with_times("04.03.2026 09:30", "14.03.2026 21:05"),
     "month names": with_times('"March 4, 2026 9:30am"', "14 Mar 2026 22:05 +0100"),
+    "javascript": with_times(
+        "Wed Mar 04 2026 10:30:00 GMT+0100 (CET)", "2026-03-14 19:05 UTC-02:00"
+    ),
+    "weekday and clock first": with_times("Wed 04/03/2026 09:30", "21:05 14/03/2026"),
+    "points beside correct": CLEAN.replace("skills\n", "skills,max_score\n").replace(";b", ";b,5"),
+    "a log id": "".join(f"{n or 'log_id'},{line}" for n, line in enumerate(CLEAN.splitlines(True)))
+    .replace("learner,item", "user_id,problem_id")
+    .replace("timestamp", "created_at"),
+    "a long unused cell": CLEAN.replace("skills\n", "skills,essay\n").replace(
+        ";b", ";b," + "x" * 200_000
+    ),
     "epoch": with_times("1772616600", "1773522300"),
     "epoch ms": with_times("1772616600000", "1773522300000"),
     "spreadsheet days": with_times("46085.3958333333", "46095.8784722222"),
@@ -124,6 +135,17 @@ def test_local_times_follow_the_given_zone(read):
 
 def test_numbers_that_are_no_dates_give_only_an_order(read):
     assert [(a[0], a[3]) for a in read(with_times("9", "2"))] == [("zoë", None), ("007", None)]
+
+
+def test_durations_are_no_dates_and_a_stray_number_stops_the_file(read):
+    durations = with_times("62000", "31000").replace("timestamp", "time")
+    assert [(a[0], a[3]) for a in read(durations)] == [("007", None), ("zoë", None)]
+    with pytest.raises(InvalidError, match="no one unit"):
+        read(with_times("1772616600", "0"))
+
+
+def test_short_utf8_is_not_taken_for_a_windows_encoding(read):
+    assert read("learner,item,correct\nИван,q1,1\nИван,q2,0\n")[0][0] == "Иван"  # noqa: RUF001
 
 
 def test_an_answer_written_once_per_skill_counts_once_and_repeats_all_count(read):
@@ -209,6 +231,7 @@ def test_item_and_learner_files(write):
             for each in read_items(write(content), ReadOptions())
         ]
 
+    assert items("item,domain,difficulty,notes\nq,Geo,0.4,\n") == [("q", None, "Geo")]
     assert items("item,skill\nq,a\nq,b\n") == [("q", ["a", "b"], None)]
     assert items('"",a,b\nq,1,1\nr,0,1\n') == [("q", ["a", "b"], None), ("r", ["b"], None)]
     assert items("question_id,bundle_id,part,tags\n0,0,1,5 7\n") == [("0", ["5", "7"], "part 1")]
@@ -216,7 +239,10 @@ def test_item_and_learner_files(write):
     assert (learner.learner, learner.groups, learner.features) == ("007", ["7b"], {"Age": 11.5})
 
 
-SEEDS = [*SPELLINGS.values(), *(content for content, _ in LAYOUTS.values())]
+SEEDS = [
+    *(each for each in SPELLINGS.values() if len(each) < 20_000),
+    *(content for content, _ in LAYOUTS.values()),
+]
 PIECES = [
     b"",
     b"\n",

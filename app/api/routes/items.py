@@ -1,7 +1,7 @@
 """Items and skills."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from fastapi import Query, Request, Response
@@ -11,10 +11,17 @@ from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.records import Label
 from app.store.keys import READ, WRITE
-from app.tracking import describing, views
+from app.tracking import describing, item_views, views
 from app.tracking.state import CourseState
 
 router = guarded_router("items")
+
+
+class ItemFilter(schemas.Paging):
+    search: Label | None = None
+    flagged: bool = False
+    sort: Literal["item", "difficulty", "discrimination", "responses"] | None = None
+    descending: bool = False
 
 
 @router.put("/items", response_model=schemas.Described, openapi_extra=allow(WRITE))
@@ -28,11 +35,14 @@ async def describe_items(
 
 @router.get("/items", response_model=schemas.ItemPage, openapi_extra=allow(READ, narrow=True))
 async def list_items(
-    request: Request, course: Label, paging: Annotated[schemas.Paging, Query()]
+    request: Request, course: Label, query: Annotated[ItemFilter, Query()]
 ) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
-        numbers = paging.of(range(1, state.items.last + 1))
-        return paging.page("items", views.items(connection, state, numbers), len(state.items))
+        choice = query.search, query.flagged, query.sort, query.descending
+        numbers = item_views.chosen_items(connection, state, *choice)
+        return query.page(
+            "items", item_views.items(connection, state, query.of(numbers)), len(numbers)
+        )
 
     return reply(await hub(request).query(course, view))
 
@@ -42,7 +52,7 @@ async def list_items(
 )
 async def read_item(request: Request, course: Label, item: Label) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
-        return views.item(connection, state, state.items.require(item))
+        return item_views.item(connection, state, state.items.require(item))
 
     return reply(await hub(request).query(course, view))
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import sqlalchemy as sa
 from fastapi import Query, Request, Response
+from pydantic import Field
 
 from app import clock
 from app.api import reach, schemas
@@ -12,8 +13,8 @@ from app.api.access import allow, grant, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.errors import InvalidError
 from app.records import Instant, Label
-from app.store.keys import READ, WRITE
-from app.tracking import describing, views
+from app.store.keys import READ, WRITE, Grant
+from app.tracking import describing, progress, views
 from app.tracking.state import CourseState
 
 router = guarded_router("learners")
@@ -21,6 +22,24 @@ router = guarded_router("learners")
 
 class LearnerFilter(schemas.Paging):
     group: Label | None = None
+    search: Label | None = None
+    sort: str | None = Field(
+        None, pattern="^(learner|ability|responses|last_answered|skill:(.|\n)+)$"
+    )
+    descending: bool = False
+
+
+def chosen_learners(
+    connection: sa.Connection, state: CourseState, key: Grant, query: LearnerFilter
+) -> list[int]:
+    numbers = reach.listed(connection, state, key, query.group)
+    if query.search:
+        numbers = progress.search_learners(connection, state, numbers, query.search)
+    return (
+        progress.sort_learners(state, numbers, query.sort, query.descending)
+        if query.sort
+        else numbers
+    )
 
 
 @router.put("/learners", response_model=schemas.Described, openapi_extra=allow(WRITE))
@@ -37,7 +56,7 @@ async def list_learners(
     request: Request, course: Label, query: Annotated[LearnerFilter, Query()]
 ) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
-        numbers = reach.listed(connection, state, grant(request), query.group)
+        numbers = chosen_learners(connection, state, grant(request), query)
         entries = views.learners(connection, state, query.of(numbers))
         return query.page("learners", entries, len(numbers))
 
@@ -82,6 +101,8 @@ async def read_trajectory(
     skill: Annotated[Label | None, Query()] = None,
     since: Annotated[Instant | None, Query()] = None,
     until: Annotated[Instant | None, Query()] = None,
+    first: Annotated[int, Query(ge=1, description="The first answer number to show.")] = 1,
+    last: Annotated[int | None, Query(ge=1)] = None,
     max_points: Annotated[int | None, Query(ge=1)] = None,
 ) -> Response:
     """Ability after each answer, in time order. `since` and `until` leave out undated answers."""
@@ -89,5 +110,11 @@ async def read_trajectory(
     if start is not None and end is not None and start > end:
         raise InvalidError("since: it is later than `until`")
 
-    view = partial(views.points, skill=skill, window=(start, end), most=max_points)
+    view = partial(
+        views.points,
+        skill=skill,
+        window=(start, end),
+        numbers=slice(first - 1, last),
+        most=max_points,
+    )
     return reply(await reach.about_learner(request, course, learner, view))

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -16,10 +16,11 @@ from app.api.replies import reply
 from app.errors import ConflictError, MalformedError, TooLargeError
 from app.ingest import caliper, xapi
 from app.ingest.statements import Twins, without_totals
-from app.records import Label, Statement
+from app.records import Answer, Label, Statement
 from app.store import removal, statements
 from app.store.keys import WRITE
 from app.tracking import corrections, events, recording
+from app.tracking.state import CourseState
 from app.tracking.transaction import Transaction
 
 router = guarded_router("protocols", "")
@@ -34,10 +35,31 @@ _XAPI = (
 )
 
 
+def _within_limits(state: CourseState, answers: Sequence[Answer]) -> Iterator[Answer]:
+    """Skills here are only inferred, so an item that has its fill of them still takes answers."""
+    tags: dict[str, set[str]] = {}
+    for answer in answers:
+        skills = tags.setdefault(answer.item, set(state.skills_of(answer.item)))
+        if len(skills.union(answer.skills)) > limits.SKILLS_PER_ITEM:
+            yield answer._replace(skills=())
+        else:
+            skills.update(answer.skills)
+            yield answer
+
+
 def _store(transaction: Transaction, batch: Sequence[Statement]) -> None:
     """All or nothing. A known id changes nothing, and is a conflict if its content differs."""
     connection, head = transaction.connection, transaction.state.position
-    known = statements.contents(connection, head, [each.id or "" for each in batch])
+    # An activity that has been the parent of an answer is remembered, since its score is a total.
+    wholes = {f"whole {parent}" for each in batch if each.answer for parent in each.parents}
+    objects = {f"whole {each.answer.item}" for each in batch if each.answer}
+    known = statements.contents(
+        connection, head, {each.id or "" for each in batch} | wholes | objects
+    )
+    batch = [
+        s._replace(answer=None) if s.answer and f"whole {s.answer.item}" in known else s
+        for s in batch
+    ]
     twins = Twins(statements.recent_results(connection, head, {each.result for each in batch}))
     new: list[tuple[Statement, int | None]] = []
     for each in batch:
@@ -48,13 +70,15 @@ def _store(transaction: Transaction, batch: Sequence[Statement]) -> None:
         elif known[key] != content:
             raise ConflictError(f"id {key!r} already names a different statement")
     answers = [s.answer._replace(id=s.id) for s, time in new if s.answer and time is not None]
-    (outcome,) = recording.record(transaction, [answers])
+    (outcome,) = recording.record(transaction, [list(_within_limits(transaction.state, answers))])
     if isinstance(outcome, Exception):
         raise outcome
     corrections.void_whenever(transaction, [each.voids for each, _ in new if each.voids])
     if new and transaction.state.position.head == 0:
         transaction.emit(events.DESCRIBED, {})  # a first write makes the course, answer or not
-    statements.add(connection, head, new)
+    statements.add(
+        connection, head, new + [(Statement(key, "", None), None) for key in wholes - known.keys()]
+    )
 
 
 async def _body(request: Request) -> Any:
@@ -66,16 +90,6 @@ async def _body(request: Request) -> Any:
 
 def _is_json(request: Request) -> bool:
     return "json" in request.headers.get("content-type", "json").partition(";")[0].lower()
-
-
-def _named(statement: Statement) -> Statement:
-    """A dated statement's id comes from its content, so that sending it again counts once."""
-    if statement.id:
-        return statement
-    is_dated = statement.answer is not None and statement.answer.timestamp is not None
-    return statement._replace(
-        id=str(uuid.uuid5(uuid.NAMESPACE_OID, statement.content) if is_dated else uuid.uuid4())
-    )
 
 
 async def _receive(
@@ -99,10 +113,10 @@ async def _receive(
             batch.append(xapi.read(document))
         except ValueError as error:
             raise MalformedError(f"statement {place}: {error}") from None
-    given = [each.id for each in batch if each.id]
+    given = [each.id for each, sent in zip(batch, documents, strict=True) if sent.get("id")]
     if len(set(given)) < len(given):
         raise MalformedError("two statements in the batch have the same id")
-    batch = [_named(each) for each in without_totals(batch)]
+    batch = [each._replace(id=each.id or str(uuid.uuid4())) for each in without_totals(batch)]
     await hub(request).write(course, partial(_store, batch=batch), may_create(request))
     return [each.id for each in batch]
 

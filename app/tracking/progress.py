@@ -1,0 +1,170 @@
+"""How a class or a learner is getting on."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.store import log, names, tables
+from app.tracking import views
+from app.tracking.state import CourseState
+from models import estimates, standing
+from models.log import Array, Log
+from models.recommending import neediest_skills
+
+View = dict[str, Any]
+
+_IDLE_SECONDS = 14 * 86_400
+_RECENT_EVENTS, _WHOLE_HISTORIES, _LISTED, _LEAST_IN_SKILL = 80_000, 100, 50, 30
+_SURE_IN_ONE_SKILL_Z = 3.0  # stricter, since a learner has many skills
+
+
+class _Course:
+    """The figures that each learner is compared with."""
+
+    def __init__(self, state: CourseState) -> None:
+        model, items = state.model, np.arange(state.model.items.size)
+        self.abilities = estimates.abilities(model, np.arange(model.learners.size))
+        self.responses = model.learners.used["responses"]
+        self.difficulty = estimates.difficulties(model, items)["mean"]
+        self.skill_of = neediest_skills(model, items, np.zeros(model.skills.size))
+        measured = self.abilities["mean"][self.responses >= standing.LEAST_ANSWERS]
+        self.quartiles = (
+            np.quantile(measured, [0.25, 0.5, 0.75]).tolist() if len(measured) >= 5 else None
+        )
+        self.typical = float(
+            np.average(self.difficulty, weights=model.items.used["responses"] + 1e-9)
+        )
+        threshold = (
+            standing.struggling_below(self.quartiles[1], self.typical)
+            if self.quartiles
+            else -np.inf
+        )
+        self.is_struggling = standing.is_struggling(self.abilities, self.responses, threshold)
+        times = model.learners.used["time"]
+        self.is_idle = times < np.fmax.reduce(times) - _IDLE_SECONDS
+
+    def trends(self, answers: Log) -> standing.Trends:
+        return standing.trends(answers[answers.time_order()], self.difficulty, self.skill_of)
+
+    def scale(self) -> View:
+        return {"typical_difficulty": self.typical, "quartiles": self.quartiles}
+
+
+def _recent(connection: sa.Connection, state: CourseState, learners: Sequence[int]) -> Log:
+    head = state.position.head
+    if len(learners) <= _WHOLE_HISTORIES:
+        return state.ledger.answers_of(connection, state.id, learners, head)[1]
+    window = log.answers_between(connection, state.id, head - _RECENT_EVENTS, head, as_of=head)
+    return state.ledger.correct(*window)[1]
+
+
+def overview(connection: sa.Connection, state: CourseState, learners: Sequence[int]) -> View:
+    course, chosen = _Course(state), np.array(learners, np.int64)
+    rate, sd = standing.by_learner(
+        course.trends(_recent(connection, state, learners)), len(course.responses)
+    )
+    lists = {
+        "struggling": (course.is_struggling, course.abilities["mean"]),
+        "improving": (standing.is_improving(rate, sd, course.responses), -rate / sd),
+        "idle": (course.is_idle, state.model.learners.used["time"]),
+    }
+    found: View = course.scale()
+    for name, (applies, rank) in lists.items():
+        numbers = chosen[applies[chosen]]
+        first = numbers[np.argsort(rank[numbers], kind="stable")[:_LISTED]].tolist()
+        found[name] = {"total": len(numbers), "learners": views.learners(connection, state, first)}
+    answered, right = estimates.skill_totals(state.model, learners)
+    skills = np.flatnonzero(answered[1:] >= _LEAST_IN_SKILL) + 1
+    return found | {
+        "hardest_skills": [
+            {
+                "skill": state.skills.labels[n],
+                "responses": int(answered[n]),
+                "right": right[n] / answered[n],
+            }
+            for n in skills[np.argsort(right[skills] / answered[skills], kind="stable")[:_LISTED]]
+        ]
+    }
+
+
+def _rate(pull: float, information: float, least_z: float) -> View | None:
+    is_clear = information > 0 and abs(pull) > least_z * information**0.5
+    return {"mean": pull / information, "sd": information**-0.5} if is_clear else None
+
+
+def of_learner(connection: sa.Connection, state: CourseState, number: int) -> View:
+    """A learning rate is given only where it is clearly not zero."""
+    course = _Course(state)
+    found, has_enough = (
+        course.trends(_recent(connection, state, [number])),
+        course.responses[number] >= standing.LEAST_ANSWERS,
+    )
+    rate = _rate(found.pull.sum(), found.information.sum(), standing.SURE_Z) if has_enough else None
+    by_skill = zip(
+        found.skill.tolist(), found.pull.tolist(), found.information.tolist(), strict=True
+    )
+    return course.scale() | {
+        "has_enough_answers": bool(has_enough),
+        "struggling": bool(course.is_struggling[number]),
+        "improving": bool(rate and rate["mean"] > 0),
+        "idle": bool(course.is_idle[number]),
+        "learning_rate": rate,
+        "skill_rates": [
+            {"skill": state.skills.labels[skill], **each}
+            for skill, pull, information in by_skill
+            if skill and (each := _rate(pull, information, _SURE_IN_ONE_SKILL_Z))
+        ],
+    }
+
+
+def search_learners(
+    connection: sa.Connection, state: CourseState, numbers: list[int], text: str
+) -> list[int]:
+    wanted, named = text.casefold(), names.texts(connection, tables.learners.c.name, state.id)
+    labels = state.learners.labels
+    return [n for n in numbers if wanted in f"{labels[n]}\n{named.get(n, '')}".casefold()]
+
+
+def sort_learners(state: CourseState, numbers: list[int], by: str, descending: bool) -> list[int]:
+    """`by` is learner, ability, responses, last_answered, or skill:ID. Unknown values come last."""
+    if by == "learner":
+        return sorted(
+            numbers, key=lambda n: views.natural(state.learners.labels[n]), reverse=descending
+        )
+    model = state.model
+    columns: dict[str, Callable[[], Array]] = {
+        "ability": lambda: estimates.abilities(model, numbers)["mean"],
+        "responses": lambda: model.learners.rows["responses"][numbers],
+        "last_answered": lambda: model.learners.rows["time"][numbers],
+    }
+    if by in columns:
+        return views.ordered(numbers, columns[by](), descending)
+    skill = state.skills.require(by.removeprefix("skill:"))
+    return views.ordered(
+        numbers, estimates.mastery_grid(model, numbers, [skill])[0][:, 0], descending
+    )
+
+
+def mastery(
+    connection: sa.Connection,
+    state: CourseState,
+    everyone: Sequence[int],
+    shown: Sequence[int],
+    columns: slice,
+) -> View:
+    """The shown learners, over the skills that any of `everyone` has practised."""
+    practised = np.flatnonzero(estimates.skill_totals(state.model, everyone)[0][1:]) + 1
+    skills = practised[columns].tolist()
+    chances, counts = estimates.mastery_grid(state.model, shown, skills)
+    rows = zip(
+        views.learners(connection, state, shown), chances.tolist(), counts.tolist(), strict=True
+    )
+    return {
+        "skills": state.skills.label_all(skills),
+        "total_skills": len(practised),
+        "learners": [
+            each | {"mastery": row, "skill_responses": count} for each, row, count in rows
+        ],
+    }

@@ -1,0 +1,124 @@
+"""The dashboard in real Chromium. Every test also fails on any console error."""
+
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support import samples
+from tests.support.browser import chromium, chromium_path
+from tests.support.service import KEY, root, send, serving, summary
+from tests.support.stores import wait_for
+
+MARKUP = "=<img src=x onerror=alert(1)>/&"
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture
+def client():
+    with serving(os.environ["THETATRACK_DATABASE_URL"]) as connected:
+        yield connected
+
+
+@pytest.fixture
+def page(client):
+    if chromium_path() is None:
+        pytest.skip("Chromium is not installed")
+    with chromium() as browser:
+        opened, errors = browser.new_page(base_url=str(root(client, "/"))), []
+        opened.on(
+            "console", lambda message: message.type == "error" and errors.append(message.text)
+        )
+        opened.on("pageerror", lambda error: errors.append(str(error)))
+        opened.on("request", lambda sent: "//127.0.0.1" in sent.url or errors.append(sent.url))
+        yield opened
+        browser.close()
+    assert errors == []
+
+
+def assert_accessible(page):
+    expect(page.get_by_text("Loading…")).to_have_count(0)
+    violations = Axe().run(page).response["violations"]
+    serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+
+
+def test_sign_in_upload_open_a_learner_and_watch_the_chart_move(page, client, write):
+    page.goto("/")
+    assert_accessible(page)
+    page.get_by_label("Key", exact=True).fill(KEY)
+    page.keyboard.press("Enter")
+    page.get_by_label("New course").fill("c")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("curl command")).to_contain_text("/v1/courses/c/responses")
+    page.get_by_label("File").set_input_files(write(samples.as_csv(samples.responses(900))))
+    expect(page.get_by_text("900 new answers")).to_be_visible()
+    assert_accessible(page)
+    page.get_by_role("button", name="Import", exact=True).click()
+    page.get_by_role("link", name="See the course").click()
+    page.get_by_label("Mastery by skill").get_by_role("link", name="l1", exact=True).click()
+
+    count = client.get("learners/l1").json()["responses"]
+    expect(page.get_by_role("img", name=f"Ability over {count} answers")).to_be_visible()
+    before = page.locator("canvas").screenshot()
+    send(client, [{"learner": "l1", "item": "i1", "correct": False}])
+    expect(page.get_by_role("img", name=f"Ability over {count + 1} answers")).to_be_visible()
+    assert page.locator("canvas").screenshot() != before
+    page.get_by_role("button", name="Zoom to later").click()
+    page.reload()  # the address holds the view and its zoom
+    expect(
+        page.get_by_role("img", name=f"Ability over {count + 2 - (count + 2) // 2} answers")
+    ).to_be_visible()
+
+
+def test_every_view_is_accessible_in_both_themes_and_shows_markup_as_text(page, client, train):
+    answers = samples.responses(5_000, learners=60)
+    send(client, answers + [dict(learner=MARKUP, item=MARKUP, skills=[MARKUP], correct=True)] * 12)
+    client.put(
+        "items",
+        json={"items": [{"item": f"i{n}", "domain": MARKUP + str(n % 2)} for n in range(1, 41)]},
+    )
+    train()
+    marked = quote(MARKUP, safe="")
+    headings = {
+        "": "c",
+        f"/learners/{marked}": MARKUP,
+        "/items": "Items",
+        f"/items/{marked}": f"Item {MARKUP}",
+    }
+    headings |= {"/items/i1": "Item i1", "/curriculum": "Curriculum", "/model": "Model"}
+    page.goto(f"/#/c?key={KEY}")
+    for is_dark in (False, True):
+        for switch in ("Dark", "Logits"):
+            page.get_by_label(switch, exact=True).set_checked(is_dark)
+        for address, heading in headings.items():
+            page.goto(f"/#/c{address}")
+            expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+            assert_accessible(page)
+            expect(page.locator("main img")).to_have_count(0)
+
+    page.get_by_role("button", name="Roll back to tracker-0").click()
+    wait_for(lambda: page.wait_for_timeout(20) or summary(client)["model"] == "tracker-0")
+    page.get_by_role("button", name="Retrain now").click()
+    expect(page.get_by_text("About to train")).to_be_visible()
+    page.goto("/#/c/items")
+    page.get_by_label("Search").fill("onerror=alert(1)>/&")
+    page.get_by_role("button", name="Answers", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export CSV of Items").click()
+    assert f'"\'{MARKUP}"' in Path(download.value.path()).read_text()
+    assert "default-src 'none'" in client.get(root(client, "/")).headers["content-security-policy"]
+
+
+def test_a_teachers_token_sees_only_its_class_and_no_controls(page, client):
+    send(client, samples.responses(900))
+    client.put("learners", json={"learners": [{"learner": "l1", "groups": ["g"]}]})
+    page.goto(f"/#/c?key={client.post('tokens', json={'group': 'g'}).json()['token']}")
+    expect(page.get_by_label("Mastery by skill").get_by_role("link")).to_have_text(["l1"])
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
+        ["Learners", "Items", "Curriculum"]
+    )
+    assert "key=" not in page.url
