@@ -32,7 +32,8 @@ def _dot(vector: Record, inputs: Record) -> float:
 @kernel
 def _spread(cell: Record) -> tuple[float, float, float]:
     """covariance @ inputs"""
-    v, c, success, failure = cell.variance, cell.covariance, cell.inputs[1], cell.inputs[2]
+    v, c = cell.variance, cell.covariance
+    success, failure = np.float64(cell.inputs[SUCCESS]), np.float64(cell.inputs[FAILURE])
     return (
         v[0] + c[2] * success + c[1] * failure,
         c[2] + v[1] * success + c[0] * failure,
@@ -43,14 +44,14 @@ def _spread(cell: Record) -> tuple[float, float, float]:
 @kernel
 def offset(cell: Record) -> tuple[float, float, float]:
     """(base, slope, variance) of what the block adds to the logit, given ability."""
-    return cell.offset[0], cell.offset[1], cell.offset[2]
+    return np.float64(cell.offset[0]), np.float64(cell.offset[1]), np.float64(cell.offset[2])
 
 
 @kernel
 def refresh_offset(cell: Record) -> None:
     inputs = cell.inputs
-    found = _dot(cell.base, inputs), _dot(cell.slope, inputs), _dot(_spread(cell), inputs)
-    cell.offset[0], cell.offset[1], cell.offset[2] = found
+    cell.offset[0], cell.offset[1] = _dot(cell.base, inputs), _dot(cell.slope, inputs)
+    cell.offset[2] = max(0.0, _dot(_spread(cell), inputs))  # rounding must not make it negative
 
 
 @kernel
@@ -94,7 +95,7 @@ def absorb(
 @kernel
 def add_to_totals(learner: Record, cell: Record, sign: float) -> None:
     base, slope, variance = offset(cell)
-    weight = sign * cell.practice
+    weight = sign * np.float64(cell.practice)
     learner.total_base += weight * (base + cell.shared_gain)
     learner.total_loading += weight * (1.0 + slope)
     learner.total_variance += weight * cell.practice * variance

@@ -21,7 +21,7 @@ LEVEL, SUCCESS, FAILURE = range(3)  # a learner's block for one skill
 DIFFICULTY = 0  # shared terms have a difficulty in the place of the level
 REPEAT_SUCCESS, REPEAT_FAILURE = 3, 4  # the course's terms go on with these
 LINK_OFFSET, LINK_ABOVE, LINK_BELOW = 5, 6, 7
-BELIEFS = 9
+BELIEFS = 14
 
 LEARNER = np.dtype(
     [
@@ -45,16 +45,16 @@ CELL = np.dtype(
     [
         ("learner", "i4"),
         ("other", "i4"),
-        ("base", "f8", 3),
-        ("slope", "f8", 3),
-        ("variance", "f8", 3),
-        ("covariance", "f8", 3),  # each entry is between the two other terms
-        ("offset", "f8", 3),  # (base, slope, variance) of block . inputs
-        ("inputs", "f8", 3),  # 1, and the two counts as they enter the logit
-        ("successes", "f8"),
-        ("failures", "f8"),
-        ("practice", "f8"),  # answers, each shared equally among its skills
-        ("shared_gain", "f8"),  # what the population's rates added, as of the last answer
+        ("base", "f4", 3),
+        ("slope", "f4", 3),
+        ("variance", "f4", 3),
+        ("covariance", "f4", 3),  # each entry is between the two other terms
+        ("offset", "f4", 3),  # (base, slope, variance) of block . inputs
+        ("inputs", "f4", 3),  # 1, and the two counts as they enter the logit
+        ("successes", "f4"),
+        ("failures", "f4"),
+        ("practice", "f4"),  # answers, each shared equally among its skills
+        ("shared_gain", "f4"),  # what the population's rates added, as of the last answer
         ("time", "f8"),
         ("responses", "i4"),
         ("previous_cell", "i4"),  # links the learner's cells

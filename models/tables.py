@@ -1,17 +1,30 @@
 """Growing arrays of records, dense or keyed by learner."""
 
+from typing import Any
+
 import numpy as np
 
 from models.compiled import kernel
 from models.log import Array
 
 
+class Roomy(np.ndarray[Any, Any]):
+    """The first rows of a larger array of zeros, into which a table may grow without a copy."""
+
+    base: Array
+
+    @staticmethod
+    def of(shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Roomy":
+        whole = np.zeros((2 * shape[0], *shape[1:]), dtype)  # unused pages cost nothing
+        return Roomy(shape, dtype, whole)
+
+
 class Table:
     """Row 0 is the blank that new rows copy, and that stands in for anything unknown."""
 
     def __init__(self, rows: Array) -> None:
-        self.rows = rows  # has spare capacity past `size`
         self.size = len(rows)
+        self.rows = rows.base if isinstance(rows, Roomy) else rows  # has spare rows past `size`
 
     @property
     def used(self) -> Array:

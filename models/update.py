@@ -139,7 +139,7 @@ def fold(
         base = learner.form_base - item.mean
         loading = 1.0 + learner.form_slope
         rest = learner.form_variance + item.variance
-        widening = fallen = success_input = failure_input = 0.0
+        widening = fallen = balance = success_input = failure_input = 0.0
         personal_gain, personal_variance, difficulty = 0.0, 0.0, item.mean
         for k in range(item.tag_count):
             cell, skill = cells[cell_of[first + k]], skills[tags[item.first_tag + k]]
@@ -147,6 +147,7 @@ def fold(
             cell_base, cell_slope, cell_variance = blocks.offset(cell)
             base += weight * (cell_base - skill.mean[DIFFICULTY])
             fallen += weight * fall
+            balance += weight * (cell.successes - cell.failures) / (cell.responses + 2.0)
             difficulty += weight * skill.mean[DIFFICULTY]
             personal_gain += weight * (cell_base + cell_slope * learner.mean)
             personal_variance += weight * cell_variance
@@ -183,6 +184,8 @@ def fold(
         beliefs[3], beliefs[4] = learner.mean, learner.variance
         beliefs[5], beliefs[6] = personal_gain, personal_variance
         beliefs[7], beliefs[8] = difficulty + course.mean[DIFFICULTY], item.variance
+        beliefs[9], beliefs[10], beliefs[11] = success_input, failure_input, balance
+        beliefs[12], beliefs[13] = course_inputs[3], course_inputs[4]
         rest += widening
         variance = rested + widening + loading * loading * idle_rise
         # Doubt pulls a chance toward a half, and idleness must not flatter a weak learner.

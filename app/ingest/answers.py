@@ -186,15 +186,14 @@ def _merge(found: AnswerFile) -> None:
     for line, cause in merged.clashes.items():
         found.reject(line, cause)
     lists, rows, tags = list(table.skill_lists), table.rows, dict[int, set[str]]()
-    pairs, places = np.unique(
-        table["item"][rows].astype(np.int64) << 32 | table["skills"][rows], True
-    )
-    for pair, place in zip(pairs.tolist(), places.tolist(), strict=True):
+    for pair in np.unique(
+        table["item"][rows].astype(np.int64) << 32 | table["skills"][rows]
+    ).tolist():
         tags.setdefault(pair >> 32, set()).update(lists[pair & 0xFFFFFFFF])
         if len(tags[pair >> 32]) > limits.SKILLS_PER_ITEM:
-            line = table["line"][rows[place]]
-            raise InvalidError(f"line {line}: its item has over {limits.SKILLS_PER_ITEM} skills")
-    table.rows = rows[~np.isin(table["line"][rows], list(found.rejected))]
+            item = list(table.items)[pair >> 32]
+            raise InvalidError(f"item {item!r} has over {limits.SKILLS_PER_ITEM} skills")
+    table.rows = rows[~np.isin(table["line"][rows], list(found.rejected))].astype(np.int32)
 
 
 def read_answers(

@@ -33,6 +33,12 @@ def merge(table: AnswerTable) -> Merged:
     named = np.flatnonzero(table["id_hash"])
     first[named] = named[firsts([table["id_hash"][named]])]
     is_single = np.array([len(each) == 1 for each in lists])[skills] & (table["id_hash"] == 0)
+    # Only an item that comes with different skills can have been written once for each.
+    one_of_each = np.zeros(len(table.items), np.int32)
+    one_of_each[table["item"]] = skills
+    varies = np.zeros(len(table.items), bool)
+    varies[table["item"][one_of_each[table["item"]] != skills]] = True
+    is_single &= varies[table["item"]]
     if len(single := np.flatnonzero(is_single)):
         first[single] = _same_sitting(table, single)
 

@@ -1,6 +1,7 @@
-"""A file's answers as compact columns: about 50 bytes each, plus their ids."""
+"""A file's answers as compact columns: 32 bytes each, plus their ids."""
 
 import hashlib
+import itertools
 from array import array
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,11 @@ from app.records import Answer
 UNDATED = -(1 << 62)
 Array = NDArray[Any]
 
+_KINDS = {"line": "i", "learner": "i", "item": "i", "skills": "i", "score": "d", "time": "q"}
+_KINDS |= {"features": "i", "number": "d", "id_hash": "q", "id_end": "q"}
+# These columns take no memory until a row has something other than this in them.
+_RARE = {"features": 0, "number": np.nan, "id_hash": 0, "id_end": 0}
+
 
 class AnswerTable:
     """Rows are only ever added. `rows` says which of them are answers, in the file's order."""
@@ -23,11 +29,7 @@ class AnswerTable:
         self.items: dict[str, int] = {}
         self.skill_lists: dict[tuple[str, ...], int] = {(): 0}
         self.feature_sets: dict[bytes, int] = {b"null": 0}
-        self._columns = {
-            name: array("i") for name in ("line", "learner", "item", "skills", "features")
-        }
-        self._columns |= {"score": array("d"), "number": array("d")}  # type: ignore[dict-item]
-        self._columns |= {"time": array("q"), "id_hash": array("q"), "id_end": array("q")}
+        self._columns: dict[str, array[Any]] = {name: array(kind) for name, kind in _KINDS.items()}
         self._appends = tuple(column.append for column in self._columns.values())
         self._ids = bytearray()
         self.item_prefix = ""  # a quiz's name, which does not enter the ids of its answers
@@ -38,7 +40,17 @@ class AnswerTable:
 
     def __getitem__(self, name: str) -> Array:
         """A view of a column. `number` is NaN, or a time or order that was written as a number."""
-        return np.asarray(self._columns[name])
+        if name in _RARE and not self._columns[name]:
+            return np.broadcast_to(np.array(_RARE[name], _KINDS[name]), len(self))
+        return np.asarray(self._padded(name, len(self)))
+
+    def _padded(self, name: str, length: int) -> "array[Any]":
+        column = self._columns[name]
+        if missing := length - len(column):
+            column.extend(
+                itertools.repeat(len(self._ids) if name == "id_end" else _RARE[name], missing)
+            )
+        return column
 
     def add(
         self,
@@ -57,25 +69,28 @@ class AnswerTable:
         add[1](self.learners.setdefault(learner, len(self.learners)))
         add[2](self.items.setdefault(item, len(self.items)))
         add[3](self.skill_lists.setdefault(skills, len(self.skill_lists)))
-        sets = self.feature_sets
-        add[4](sets.setdefault(orjson.dumps(features), len(sets)) if features else 0)
-        add[5](score)
-        add[6](np.nan if number is None else number)
-        add[7](UNDATED if time is None else time)
-        add[8](hash(answer_id) | 1 if answer_id else 0)
+        add[4](score)
+        add[5](UNDATED if time is None else time)
+        if features:
+            code = self.feature_sets.setdefault(orjson.dumps(features), len(self.feature_sets))
+            self._padded("features", len(self) - 1).append(code)
+        if number is not None:
+            self._padded("number", len(self) - 1).append(number)
         if answer_id:
+            self._padded("id_hash", len(self) - 1).append(hash(answer_id) | 1)
+            ends = self._padded("id_end", len(self) - 1)
             self._ids += answer_id.encode()
-        add[9](len(self._ids))
+            ends.append(len(self._ids))
 
     def id_of(self, row: int) -> str:
-        ends = self._columns["id_end"]
+        ends = self._padded("id_end", len(self))
         return self._ids[ends[row - 1] if row else 0 : ends[row]].decode()
 
     def digest(self) -> str:
         """The same for the same answers, however the file spelt them."""
         found = hashlib.blake2b(repr([*self.learners, *self.items]).encode(), digest_size=8)
         for name in ("learner", "item", "score", "time"):
-            found.update(self[name][self.rows].tobytes())
+            found.update(self[name][self.rows].data)
         return found.hexdigest()
 
     def seconds(self, rows: Array) -> Array:
@@ -84,9 +99,16 @@ class AnswerTable:
 
     def _repeats(self, rows: Array) -> Array:
         """How many earlier answers have the same learner, item and time."""
-        found, dated = np.zeros(len(rows), np.int32), np.flatnonzero(self["time"][rows] != UNDATED)
-        found[dated] = occurrences(
-            [self[name][rows[dated]] for name in ("learner", "item", "time")]
+        mixed = self["time"][rows]
+        is_dated = mixed != UNDATED
+        for name in ("learner", "item"):  # a hash first, since few rows need the exact comparison
+            mixed *= 1_000_003
+            mixed += self[name][rows]
+        ordered = np.sort(mixed[is_dated])
+        alike = np.flatnonzero(is_dated & np.isin(mixed, ordered[1:][ordered[1:] == ordered[:-1]]))
+        found = np.zeros(len(rows), np.int32)
+        found[alike] = occurrences(
+            [self[name][rows[alike]] for name in ("learner", "item", "time")]
         )
         return found
 

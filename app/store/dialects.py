@@ -14,14 +14,23 @@ def is_postgres(connection: sa.Connection) -> bool:
     return connection.dialect.name == "postgresql"
 
 
+def among(
+    on_postgres: bool,
+    column: sa.ColumnElement[Any],
+    name: str | None,
+    values: list[Any] | None = None,
+) -> sa.ColumnElement[bool]:
+    """`column IN values` with a single parameter, so that no parameter limit applies."""
+    if on_postgres:
+        return column == sa.any_(sa.bindparam(name, values, postgresql.ARRAY(column.type)))
+    listed = sa.func.json_each(sa.bindparam(name, values, sa.JSON))
+    return column.in_(sa.select(sa.column("value")).select_from(listed))
+
+
 def one_of(
     connection: sa.Connection, column: sa.ColumnElement[Any], values: Collection[Any]
 ) -> sa.ColumnElement[bool]:
-    """`column IN values` with a single parameter, so that no parameter limit applies."""
-    if is_postgres(connection):
-        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(column.type)))
-    listed = sa.func.json_each(sa.literal(list(values), sa.JSON))
-    return column.in_(sa.select(sa.column("value")).select_from(listed))
+    return among(is_postgres(connection), column, None, list(values))
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

@@ -1,6 +1,7 @@
 """Appending to a course's log, and reading it back."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,9 +97,18 @@ def _stored(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredAnsw
     return [StoredAnswer._make(row) for row in connection.execute(query).all()]
 
 
+@cache
+def _with_ids(is_postgres: bool) -> sa.Select[Any]:
+    """Built once, because every commit runs it."""
+    chosen = dialects.among(is_postgres, responses.c.id, "ids")
+    return _STORED.where(responses.c.course == sa.bindparam("course"), chosen)
+
+
 def with_ids(connection: sa.Connection, course: int, ids: Collection[str]) -> list[StoredAnswer]:
-    chosen = dialects.one_of(connection, responses.c.id, ids)
-    return _stored(connection, _STORED.where(responses.c.course == course, chosen))
+    found = connection.execute(
+        _with_ids(dialects.is_postgres(connection)), {"course": course, "ids": list(ids)}
+    )
+    return [StoredAnswer._make(row) for row in found.all()]
 
 
 def _of_learners(

@@ -7,6 +7,7 @@ import hashlib
 import logging
 import secrets
 import tempfile
+import zipfile
 from collections.abc import Mapping
 from typing import IO, Any, NamedTuple
 
@@ -18,6 +19,7 @@ from app.store import dialects
 from app.store.database import Database
 from app.store.tables import snapshot_parts, snapshots
 from models.log import Array
+from models.tables import Roomy
 
 logger = logging.getLogger(__name__)
 
@@ -91,6 +93,20 @@ def load(connection: sa.Connection, course: int, tag: str) -> tuple[int, dict[st
         if digest.hexdigest() != header.checksum:
             logger.warning("the snapshot of course %d is damaged; replaying the log", course)
             return None
-        file.seek(0)
-        with np.load(file, allow_pickle=False) as archive:
-            return header.sequence, dict(archive)
+        with zipfile.ZipFile(file) as archive:
+            arrays = {
+                name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()
+            }
+        return header.sequence, arrays
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> Array:
+    """Like `np.load`, but with room for new rows."""
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        rows = Roomy.of(shape, dtype)
+        content = np.asarray(rows).reshape(-1).view(np.uint8)
+        for start in range(0, len(content), _PART_BYTES):
+            content[start : start + _PART_BYTES] = np.frombuffer(member.read(_PART_BYTES), np.uint8)
+    return rows

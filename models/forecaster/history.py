@@ -21,7 +21,7 @@ _PART = KEY // KEY_PARTS
 _PAUSE_SECONDS = (15.0, 120.0, 1_200.0, 86_400.0, 1_209_600.0)
 PAUSES = 3 * len(_PAUSE_SECONDS)
 
-_LEARNER_INPUTS, _SKILL_INPUTS, _PAIR_INPUTS, _KEY_INPUTS = 11, 11, 7, 3 * KEY_PARTS
+_LEARNER_INPUTS, _SKILL_INPUTS, _PAIR_INPUTS, _KEY_INPUTS = 11, 8, 5, 3 * KEY_PARTS
 TIME_INPUTS = 4  # the last of the inputs: whether there are times, and earlier gaps
 INPUTS = BELIEFS + _LEARNER_INPUTS + _SKILL_INPUTS + _PAIR_INPUTS + _KEY_INPUTS + TIME_INPUTS
 
@@ -48,21 +48,18 @@ SKILL_HISTORY = np.dtype(
         ("step", "i4"),
         ("run", "i4"),  # answers in a row in this skill
         ("gap", "f4"),
-        ("successes", "f4"),
-        ("failures", "f4"),
         ("residuals", "f4", 2),
         ("outcomes", "f4", 2),
     ]
 )
+# There is about one of these for each answer, so they are packed into 11 bytes.
 PAIR_HISTORY = np.dtype(
     [
-        ("time", "f8"),
+        ("second", "u4"),  # since 1970; 0 if undated
         ("step", "i4"),
-        ("gap", "f4"),
-        ("successes", "f4"),
-        ("failures", "f4"),
-        ("outcome", "f4"),
-        ("residual", "f4"),
+        ("gap", "u1"),  # in twelfths
+        ("outcome", "i1"),  # these two in hundredths
+        ("residual", "i1"),
     ]
 )
 MEMORY = 3 * KEY  # residual-weighted sums of keys, slow and fast, then the recent keys themselves
@@ -71,14 +68,18 @@ MEMORY = 3 * KEY  # residual-weighted sums of keys, slow and fast, then the rece
 def blank_rows() -> dict[str, Array]:
     kinds = {"learner": LEARNER_HISTORY, "skill": SKILL_HISTORY, "pair": PAIR_HISTORY}
     rows = {f"{name}_history": np.zeros(1, kind) for name, kind in kinds.items()}
-    for blank in rows.values():
-        blank["time"] = np.nan
+    rows["learner_history"]["time"] = rows["skill_history"]["time"] = np.nan
     return {**rows, "memories": np.zeros((1, MEMORY), np.float32)}
 
 
 @kernel
 def _gap(past: Record, now: float) -> float:
     return now - past.time if now > past.time else 0.0
+
+
+@kernel
+def _pair_gap(pair: Record, now: float) -> float:
+    return now - pair.second if pair.second and now > pair.second else 0.0
 
 
 @kernel
@@ -138,19 +139,20 @@ def _describe(
         r, o = skill.residuals, skill.outcomes
         is_new, is_current = skill.step == 0, skill.step == learner.steps
         since = 0.0 if is_new else log_count(learner.steps - skill.step)
-        counts = log_count(skill.successes), log_count(skill.failures)
-        share = (skill.successes - skill.failures) / (skill.successes + skill.failures + 2.0)
         order = f(is_new), f(is_current), since, is_current * log_count(skill.run)
-        _put(x, at, (f(r[0]), f(r[1]), f(o[0]), f(o[1]), share) + counts + order, weight)
+        _put(x, at, (f(r[0]), f(r[1]), f(o[0]), f(o[1])) + order, weight)
         x[INPUTS - 2] += weight * skill.gap
         _add_pause(pauses, 1, _gap(skill, now), weight)
     is_new, is_current = pair.step == 0, pair.step > 0 and pair.step == learner.steps
     since = 0.0 if is_new else log_count(learner.steps - pair.step)
-    counts = log_count(pair.successes), log_count(pair.failures)
-    last = f(is_new), f(is_current), since, f(pair.outcome), f(pair.residual)
-    _add_pause(pauses, 2, _gap(pair, now), 1.0)
-    x[INPUTS - 4], x[INPUTS - 3], x[INPUTS - 1] = not np.isnan(learner.time), learner.gap, pair.gap
-    return _put(x, at + _SKILL_INPUTS, counts + last)
+    last = f(is_new), f(is_current), since, pair.outcome / 100.0, pair.residual / 100.0
+    _add_pause(pauses, 2, _pair_gap(pair, now), 1.0)
+    x[INPUTS - 4], x[INPUTS - 3], x[INPUTS - 1] = (
+        not np.isnan(learner.time),
+        learner.gap,
+        pair.gap / 12.0,
+    )
+    return _put(x, at + _SKILL_INPUTS, last)
 
 
 @kernel
@@ -167,8 +169,6 @@ def _remember(
         skill = skills[row]
         skill.run = skill.run + 1 if skill.step == learner.steps else 1
         skill.step = learner.steps + 1
-        skill.successes += score
-        skill.failures += 1.0 - score
         for n, keep in ((0, 0.5), (1, 0.9)):
             skill.residuals[n] = keep * skill.residuals[n] + (1.0 - keep) * residual
         skill.outcomes[0], skill.outcomes[1] = outcome, 0.7 * skill.outcomes[1] + 0.3 * outcome
@@ -181,10 +181,10 @@ def _remember(
     for n, keep in enumerate(_OUTCOME_KEEP):
         learner.outcomes[n] = keep * learner.outcomes[n] + (1.0 - keep) * outcome
     _stamp(learner, now)
-    pair.step, pair.outcome, pair.residual = learner.steps, outcome, residual
-    pair.successes += score
-    pair.failures += 1.0 - score
-    _stamp(pair, now)
+    pair.step, pair.outcome, pair.residual = learner.steps, 100.0 * outcome, 100.0 * residual
+    pair.gap = min(255.0, 12.0 * log_count(np.floor(_pair_gap(pair, now))))
+    if now > pair.second:
+        pair.second = min(now, 2.0**32 - 1)
 
 
 @kernel

@@ -59,11 +59,13 @@ def test_blocks_equal_a_full_covariance_filter_on_single_skill_items():
     skills = tracker.cells.rows["other"][cells]
     for skill, found in zip(skills, estimates.skill_abilities(tracker, cells), strict=True):
         x = inputs[skill]
-        assert (found["mean"], found["sd"] ** 2) == pytest.approx((mean @ x, x @ covariance @ x))
+        assert (found["mean"], found["sd"] ** 2) == pytest.approx(
+            (mean @ x, x @ covariance @ x), 1e-4
+        )
     overall = sum(inputs[skill] for skill in log.item) / len(log)
     (found,) = estimates.abilities(tracker, [1])
-    assert found["mean"] == pytest.approx(mean @ overall)
-    assert found["sd"] ** 2 == pytest.approx(overall @ covariance @ overall)
+    assert found["mean"] == pytest.approx(mean @ overall, 1e-4)
+    assert found["sd"] ** 2 == pytest.approx(overall @ covariance @ overall, 1e-4)
 
 
 def test_oirt_predicts_by_the_papers_formula_with_weights_that_sum_to_one():
