@@ -138,10 +138,9 @@ class Response(Graded):
 
     def answer(self) -> Answer:
         timestamp = None if self.timestamp is None else clock.from_datetime(self.timestamp)
-        skills = tuple(self.skills or ())
-        return Answer(
-            self.learner, self.item, self.credit, self.id, timestamp, skills, self.features or None
-        )
+        skills, features = tuple(self.skills or ()), self.features or None
+        fields = self.learner, self.item, self.credit, self.id, timestamp, skills, features, True
+        return Answer._make(fields)
 
 
 class ItemDescription(Strict):

@@ -195,6 +195,7 @@ def time_swap(server: Server, key: str, size: tuple[int, int], env: dict[str, st
 def time_dashboard(server: Server) -> None:
     views = {"": ".heat", "/learners/0": "canvas", "/items": "tbody", "/items/1": ".figures"}
     with chromium() as browser:
+        browser.new_page().goto(server.url)  # a browser's first page is slow, whatever it is
         for view, ready in (views | {"/curriculum": ".findings", "/model": "tbody"}).items():
             page, start = browser.new_page(), time.perf_counter()
             page.goto(f"{server.url}/#/c{view}?key={KEY}")

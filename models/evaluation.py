@@ -25,8 +25,15 @@ def _forecaster(data: TrainingData, test: Log, settings: TrainingSettings) -> Ar
     return train(data, settings).version.predict(data.log, test, data.tags)
 
 
+def _oirt_batch(data: TrainingData, test: Log, settings: TrainingSettings) -> Array:
+    from models.oirt_batch import predict_by_batch  # loads torch
+
+    return predict_by_batch(data.log, test, data.tags, settings.seed)
+
+
 PREDICTORS: dict[str, Predictor] = {
     "oirt": _untrained(Version(OIRT).predict),
+    "oirt-batch": _oirt_batch,
     "tracker": _untrained(Version(TRACKER).predict),
     "forecaster": _forecaster,
     "elo": _untrained(baselines.elo),

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -10,13 +11,16 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Message
 
-from app import limits
+from app import clock, limits
 from app.api import gateway, problems  # noqa: F401 (gateway registers the `id` convertor)
+from app.api.shortcut import direct_handler
 from app.errors import ForbiddenError, OverloadedError, TooLargeError, UnauthorizedError
 from app.store import keys
 from app.store.keys import ADMIN, Grant
 from app.tracking.batching import Batcher
 from app.tracking.hub import Hub
+
+_ENVIRONMENT = Grant(ADMIN)
 
 
 def allow(role: str, *, narrow: bool = False, any_size: bool = False) -> dict[str, Any]:
@@ -42,6 +46,8 @@ class Doorkeeper:
         self._hub, key = hub, hub.settings.api_key
         self._admin = keys.digest(key.get_secret_value()) if key else ""
         self._lookups = Batcher(self._look_up, hub.executor)
+        self._trusted: dict[str, Grant] = {}
+        self._trusted_until = 0.0
         self.requests = self.subscribers = 0
 
     def _look_up(self, digests: list[str]) -> list[Grant | None]:
@@ -50,12 +56,16 @@ class Doorkeeper:
         return [found[digest] for digest in digests]
 
     async def identify(self, request: Request) -> Grant:
-        """Stored keys are looked up each time, so that revoking one takes effect at once."""
         digest = keys.digest(_secret(request.headers.get("authorization", "")))
         if hmac.compare_digest(digest, self._admin):
-            return Grant(ADMIN)
-        grant: Grant | None = await self._lookups.submit(digest)
-        if grant is None:
+            return _ENVIRONMENT
+        if (now := time.monotonic()) > self._trusted_until:
+            self._trusted, self._trusted_until = {}, now + keys.TRUST_SECONDS
+        trusted = self._trusted
+        grant: Grant | None = trusted.get(digest) or await self._lookups.submit(digest)
+        if grant is not None:
+            trusted[digest] = grant
+        if grant is None or (grant.expires is not None and grant.expires <= clock.now()):
             raise UnauthorizedError("the key is unknown, expired or revoked")
         return grant
 
@@ -90,7 +100,8 @@ def bounded(request: Request, most: int) -> Request:
 
 class _GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, rule = super().get_route_handler(), allow(ADMIN) | (self.openapi_extra or {})
+        handle = direct_handler(self.endpoint) or super().get_route_handler()
+        rule = allow(ADMIN) | (self.openapi_extra or {})
 
         async def guarded(request: Request) -> Response:
             door = doorkeeper(request)
@@ -111,7 +122,11 @@ class _GuardedRoute(APIRoute):
 
 def guarded_router(tag: str, prefix: str = "/v1/courses/{course:id}") -> APIRouter:
     return APIRouter(
-        prefix=prefix, tags=[tag], route_class=_GuardedRoute, responses=problems.DOCUMENTED
+        prefix=prefix,
+        tags=[tag],
+        route_class=_GuardedRoute,
+        responses=problems.DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,
     )
 
 

@@ -1,5 +1,6 @@
 """Assembling the API."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -46,6 +47,7 @@ def create_app(hub: Hub) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         compile_kernels()
+        gc.freeze()  # what has been imported stays, so no collection need pause to look at it
         async with hub:
             yield
 
@@ -57,22 +59,13 @@ def create_app(hub: Hub) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # paths hold learners' ids
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
     )
     app.state.hub, app.state.doorkeeper, app.state.monitor = hub, Doorkeeper(hub), Monitor(hub)
     problems.install(app)
-    for module in (responses, streams, courses, learners, items, corrections, training, privacy):
-        app.include_router(module.router)
-    for router in (
-        curriculum.router,
-        progress.router,
-        uploads.router,
-        protocols.router,
-        protocols.open_router,
-        health.router,
-    ):
-        app.include_router(router)
-    app.include_router(health.guarded)
+    modules = [responses, streams, courses, learners, items, corrections, training, privacy]
+    modules += [curriculum, progress, uploads, protocols, health]
+    for router in (*(each.router for each in modules), protocols.open_router, health.guarded):
+        app.router.routes += router.routes  # flat, and the busiest first: matching is a scan
     dashboard.install(app)
     app.add_middleware(Gateway, latency=app.state.monitor.latency)
     if origins := hub.settings.cors_origins.replace(",", " ").split():

@@ -1,5 +1,6 @@
 """`thetatrack keys`"""
 
+import time
 from argparse import Namespace
 
 from app import clock
@@ -37,4 +38,5 @@ def show_all(options: Namespace) -> None:
 def revoke(options: Namespace) -> None:
     with connect().write() as connection:
         keys.revoke(connection, options.id)
+    time.sleep(keys.TRUST_SECONDS)  # so that every server refuses it by the time that we say so
     show({"revoked": options.id}, options.json)

@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--model",
         default="tracker",
-        help="oirt, tracker (default), forecaster, elo, pfa or best-lr",
+        help="tracker (default), forecaster, oirt, oirt-batch, elo, pfa or best-lr",
     )
     evaluate.add_argument("--seed", type=int, help="default: 0")
     evaluate.add_argument("--predictions", type=Path, metavar="OUT.csv", help="write each chance")

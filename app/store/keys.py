@@ -13,6 +13,7 @@ from app.store import dialects
 from app.store.tables import keys
 
 READ, WRITE, ADMIN = ROLES = ("read", "write", "admin")  # each includes those before it
+TRUST_SECONDS = 0.25  # how long a server goes on trusting a key that it has looked up
 
 
 class Grant(NamedTuple):
@@ -63,8 +64,7 @@ def any_stored(connection: sa.Connection) -> bool:
 
 def grant_for(connection: sa.Connection, hashed: str) -> Grant | None:
     row = connection.execute(_VALID, {"digest": hashed}).first()
-    grant = None if row is None else Grant._make(row)
-    return None if grant and grant.expires is not None and grant.expires <= clock.now() else grant
+    return None if row is None else Grant._make(row)
 
 
 def listing(connection: sa.Connection) -> list[dict[str, object]]:

@@ -29,7 +29,6 @@ class GraphSettings:
 PAPER = GraphSettings(
     learning_rate=0.005,
     factorised=False,
-    embedding_sd=1.0,
     weight_decay=0.0,
     balance_classes=True,
     check_every=1,
