@@ -7,16 +7,20 @@ install: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+.venv/.developing: .venv/.installed
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 demo: install
 	$(BIN)/thetatrack demo
 
-test: install
+test: install .venv/.developing
 	$(BIN)/pytest -n 2 --dist worksteal
 
-lint: install
+lint: .venv/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

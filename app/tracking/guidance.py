@@ -49,7 +49,8 @@ def _in_skills(state: CourseState, items: Array, skills: Sequence[int]) -> Array
 
 
 def _reason(state: CourseState, wish: Wish, choice: Choice, practised: set[int]) -> str:
-    skill, chance = state.skills.labels[choice.skill], f"{choice.probability:.0%}"
+    label, chance = state.skills.labels[choice.skill], f"{choice.probability:.0%}"
+    skill = f"skill {label}" if label and label.isdigit() else label
     if wish.goal == "assess":
         return f"At a {chance} chance, its answer tells most about {skill or 'their ability'}."
     if wish.goal == "review":
@@ -61,7 +62,7 @@ def _reason(state: CourseState, wish: Wish, choice: Choice, practised: set[int])
         return f"{skill or 'This material'} {fading}. The chance on this item is {chance}."
     if skill is None:
         return f"The chance on this item is {chance}, for a target of {wish.target:.0%}."
-    standing = f"They get about {choice.measure:.0%} of typical {skill} items right"
+    standing = f"They get about {choice.measure:.0%} right in {skill}"
     start = standing if choice.skill in practised else f"They have not tried {skill} yet"
     return f"{start}. The chance on this one is {chance}."
 

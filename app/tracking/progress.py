@@ -16,7 +16,7 @@ from models.recommending import neediest_skills
 View = dict[str, Any]
 
 _IDLE_SECONDS = 14 * 86_400
-_RECENT_EVENTS, _WHOLE_HISTORIES, _LISTED, _LEAST_IN_SKILL = 80_000, 100, 50, 30
+_RECENT_EVENTS, _WHOLE_HISTORIES, _LISTED, _LEAST_IN_SKILL = 80_000, 100, 300, 30
 _SURE_IN_ONE_SKILL_Z = 3.0  # stricter, since a learner has many skills
 
 
@@ -70,7 +70,7 @@ def overview(connection: sa.Connection, state: CourseState, learners: Sequence[i
         "improving": (standing.is_improving(rate, sd, course.responses), -rate / sd),
         "idle": (course.is_idle, state.model.learners.used["time"]),
     }
-    found: View = course.scale()
+    found: View = course.scale() | {"is_dated": bool(np.isfinite(lists["idle"][1]).any())}
     for name, (applies, rank) in lists.items():
         numbers = chosen[applies[chosen]]
         first = numbers[np.argsort(rank[numbers], kind="stable")[:_LISTED]].tolist()
@@ -156,6 +156,9 @@ def mastery(
 ) -> View:
     """The shown learners, over the skills that any of `everyone` has practised."""
     practised = np.flatnonzero(estimates.skill_totals(state.model, everyone)[0][1:]) + 1
+    labels = state.skills.label_all(practised.tolist())
+    if all(map(str.isdigit, labels)):  # otherwise, the order in which the curriculum gave them
+        practised = practised[np.argsort([views.natural(label) for label in labels])]
     skills = practised[columns].tolist()
     chances, counts = estimates.mastery_grid(state.model, shown, skills)
     rows = zip(

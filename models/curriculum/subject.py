@@ -33,8 +33,8 @@ class Analysis:
 
 
 def blank_summary(reason: str) -> dict[str, Any]:
-    lists = ("explained_variance", "chance_variance", "difficulty_correlation")
-    lists += ("discrimination_correlation", "skills", "miskeyed", "mistagged", "redundant")  # type: ignore[assignment]
+    lists = ["explained_variance", "chance_variance", "difficulty_correlation"]
+    lists += ["discrimination_correlation", "skills", "miskeyed", "mistagged", "redundant"]
     return {
         "components": 0,
         **{name: [] for name in (*lists, "thin_spots", "features")},

@@ -27,7 +27,7 @@ class Scale(BaseModel):
 
 class Listed(BaseModel):
     total: int
-    learners: list[schemas.Learner] = Field(description="The first 50.")
+    learners: list[schemas.Learner] = Field(description="The first 300.")
 
 
 class HardSkill(BaseModel):
@@ -37,6 +37,7 @@ class HardSkill(BaseModel):
 
 
 class Overview(Scale):
+    is_dated: bool
     groups: list[str]
     struggling: Listed
     improving: Listed

@@ -1,6 +1,7 @@
 """Training runs, model versions and live accuracy."""
 
 import asyncio
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal
@@ -15,19 +16,9 @@ from app.records import Label, Strict
 from app.store import courses, runs
 from app.store.keys import ADMIN, READ
 from app.tracking import accuracy, swapping
-from models.metrics import CalibrationBin
+from models.metrics import Scores
 
 router = guarded_router("model")
-
-
-class Scores(BaseModel):
-    responses: int
-    auc: float | None
-    log_loss: float
-    accuracy: float
-    balanced_accuracy: float | None
-    calibration_error: float
-    calibration: list[CalibrationBin]
 
 
 class Run(BaseModel):
@@ -67,10 +58,12 @@ class Pin(Strict):
     version: int = Field(ge=0, lt=1 << 31, examples=[1])
 
 
+@dataclass(frozen=True)
 class PeriodScores(Scores):
     start: datetime
 
 
+@dataclass(frozen=True)
 class GroupScores(Scores):
     group: str
 

@@ -15,7 +15,7 @@ function Watchlist({ course, title, note, empty, listed, column }) {
   const columns = [{ name: "Learner", value: words.nameOf, show: (each) => learnerLink(course, each) }, column];
   return html`
     <${Card} title="${title} · ${words.count(listed.total)}" note=${note}>
-      <div class="short"><${Table} name=${title} columns=${columns} rows=${listed.learners} empty=${empty} /></div>
+      <div class="short"><${Table} name=${title} columns=${columns} rows=${listed.learners} most=${40} empty=${empty} /></div>
     <//>`;
 }
 
@@ -110,7 +110,7 @@ export function Course({ course, summary, choices, showLogits }) {
           note="Clearly well below the rest of the course" empty=${data.quartiles ? "Nobody clearly is." : `${words.TOO_FEW}.`} />
         <${Watchlist} course=${course} title="Improving" listed=${data.improving} column=${levelColumn}
           note="Clearly doing better with practice" empty="Nobody clearly is yet." />
-        <${Watchlist} course=${course} title="Idle" listed=${data.idle} note="Two weeks behind the latest answer" empty="Nobody is."
+        <${Watchlist} course=${course} title="Idle" listed=${data.idle} note="Two weeks behind the latest answer" empty=${data.is_dated ? "Nobody is." : "These answers have no dates."}
           column=${{ name: "Last answer", value: (each) => each.last_answered, show: (each) => words.day(each.last_answered) }} />
       </div>`}
     <//>

@@ -111,7 +111,7 @@ function Review({ course, found }) {
 
 const THIN = [
   { name: "Skill", value: (spot) => spot.skill },
-  { name: "Needs", value: (spot) => `${spot.needs} items` },
+  { name: "Needs", value: (spot) => `${spot.needs}\u00a0items` },
   { name: "Learners short of items", value: (spot) => spot.learners_short, show: (spot) => `${spot.learners_short} of ${spot.learners}` },
 ];
 

@@ -30,13 +30,13 @@ function Skills({ learner, progress, showLogits }) {
     { name: "Skill", value: (each) => each.skill },
     { name: "Mastery", value: (each) => each.mastery, show: mastery },
     showLogits && { name: "Ability", value: (each) => each.mean, show: words.logits },
-    { name: "Right", value: (each) => each.successes / each.responses, show: (each) => `${+each.successes.toFixed(1)} of ${each.responses}` },
+    { name: "Right", value: (each) => each.successes / each.responses, show: (each) => html`<span class="whole">${+each.successes.toFixed(1)} of ${each.responses}</span>` },
     rates.size && { name: "Learning rate", value: (each) => rates.get(each.skill)?.mean, show: (each) => pace(rates.get(each.skill), showLogits, "–") },
   ];
   const isClear = (each) => each.responses >= words.LEAST_IN_SKILL;
   const rows = learner.skills.toSorted((a, b) => isClear(b) - isClear(a) || a.mastery - b.mastery);
   return html`
-    <${Card} title="Skills" note="Weakest first">
+    <${Card} title="Skills" note="Weakest first. Repeating one item counts for less than getting new ones right.">
       <div class="tall"><${Table} name="Skills" columns=${columns} rows=${rows} empty="Their items have no skills." /></div>
     <//>`;
 }
