@@ -124,7 +124,9 @@ class Cluster:
         for replica in self.replicas:
             live = replica.client.get("learners", params={"limit": 10_000}).json()["learners"]
             assert [each["ability"] for each in live] == [each["ability"] for each in learners]
-            expected = views.predictions(fresh, probe["learner"], [probe["item"]], 0)
+            expected = views.predictions(
+                fresh, [views.Question(probe["learner"], [probe["item"]], 0)]
+            )[0]
             question = {"learner": probe["learner"], "items": [probe["item"]], "at": 0}
             assert replica.client.post("predictions", json=question).json() == expected
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ from benchmarks.common import header, row, run_json, scratch_database, seconds
 from models.log import Log
 from models.simulation import Population, Simulation
 from tests.support.browser import chromium
-from tests.support.service import COMMAND, KEY, Process, Server, environment, send, summary
+from tests.support.service import COMMAND, KEY, Process, Server, environment, summary
 from tests.support.stores import Redis, free_port, is_listening, wait_for
 
 # Learners, items and answers. Learner 0 is added to each, with 20,000 answers.
@@ -153,11 +153,15 @@ def time_writes(server: Server, key: str, size: tuple[int, int], env: dict[str, 
         ),
     )
 
-    answers = new_answers(size, count)
-    took = seconds(
-        lambda: [send(server.client, answers[n : n + 5_000]) for n in range(0, count, 5_000)]
+    batches = [orjson.dumps({"responses": new_answers(size, 5_000)}) for _ in range(count // 5_000)]
+    post = partial(
+        server.client.post, "responses/batch", headers={"Content-Type": "application/json"}
     )
-    row("Batches of 5,000", f"{count / took:,.0f}/s")
+    with ThreadPoolExecutor(4) as pool:
+        took = seconds(
+            lambda: list(pool.map(lambda body: post(content=body).raise_for_status(), batches))
+        )
+    row("Batches of 5,000, 4 connections", f"{count / took:,.0f}/s")
     body = b"\n".join(map(orjson.dumps, new_answers(size, count)))
     row(
         "NDJSON",

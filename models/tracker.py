@@ -94,8 +94,8 @@ class Tracker:
         for part in log.chunks(1 << 20):
             self.learn(part, frozen=frozen)
 
-    def predict(self, learner: int, items: ArrayLike, time: float = np.nan) -> Array:
-        """The chance of a right answer on each item. Changes nothing."""
+    def predict(self, learner: ArrayLike, items: ArrayLike, time: ArrayLike = np.nan) -> Array:
+        """The chance on each item, for one learner and time or for one of each. Changes nothing."""
         log, places, trace = self._question(learner, items, time)
         self.fold(log, places, update.PREDICT, trace, update.ITEM_SKILLS)
         return trace["probability"]
@@ -109,13 +109,15 @@ class Tracker:
             float
         )
 
-    def _question(self, learner: int, items: ArrayLike, time: float) -> tuple[Log, Places, Array]:
+    def _question(
+        self, learner: ArrayLike, items: ArrayLike, time: ArrayLike
+    ) -> tuple[Log, Places, Array]:
         item = np.array(items, np.int32)
         log = Log(
             np.full(len(item), learner, np.int32),
             item,
             np.zeros(len(item)),
-            np.full(len(item), float(time)),
+            np.full(len(item), time, np.float64),
         )
         return (
             log,

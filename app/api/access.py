@@ -94,7 +94,9 @@ def bounded(request: Request, most: int) -> Request:
         check(size)
         return message
 
-    check(int(request.headers.get("content-length", 0)))
+    if declared := request.headers.get("content-length"):
+        check(int(declared))
+        return request  # the server reads no further than that
     return Request(request.scope, receive)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+_POSTGRES_TYPES: dict[type, str] = {sa.Integer: "int4", sa.BigInteger: "int8", sa.Double: "float8"}
+_POSTGRES_TYPES |= {sa.Boolean: "bool", sa.Text: "text"}
 _SQLITE_ROWS = 500  # times the columns, this stays under its limit of 32,766 parameters
 
 
@@ -22,7 +24,11 @@ def among(
 ) -> sa.ColumnElement[bool]:
     """`column IN values` with a single parameter, so that no parameter limit applies."""
     if on_postgres:
-        return column == sa.any_(sa.bindparam(name, values, postgresql.ARRAY(column.type)))
+        # As JSON, because the driver is slow to encode a long array.
+        texts = sa.func.json_array_elements_text(sa.bindparam(name, values, sa.JSON))
+        return column == sa.any_(
+            sa.func.array(sa.select(sa.cast(texts, column.type)).scalar_subquery())
+        )
     listed = sa.func.json_each(sa.bindparam(name, values, sa.JSON))
     return column.in_(sa.select(sa.column("value")).select_from(listed))
 
@@ -55,10 +61,11 @@ def append(
         return
     import psycopg  # slow to import, and SQLite never needs it
 
-    statement = f"COPY {table} ({names}) FROM STDIN"
+    statement = f"COPY {table} ({names}) FROM STDIN (FORMAT BINARY)"
     cursor: Any = connection.connection.cursor()
     try:
         with cursor, cursor.copy(statement) as copy:
+            copy.set_types([_POSTGRES_TYPES[type(table.c[name].type)] for name in columns])
             for row in rows:
                 copy.write_row(row)
     except psycopg.Error as error:

@@ -20,6 +20,7 @@ from app.tracking.course import Course
 from app.tracking.lane import Job, Lane, Read, Record, Unload, Write
 from app.tracking.state import CourseState
 from app.tracking.transaction import Transaction
+from app.tracking.views import Question, View
 from app.tracking.wakeups import Wakeups
 
 Result = TypeVar("Result")
@@ -103,6 +104,9 @@ class Hub:
     async def read(self, course: str, view: Callable[[CourseState], Result]) -> Result:
         """Run `view` on the current state. Nothing changes the state meanwhile."""
         return cast(Result, await self._submit(course, Read(view)))
+
+    async def predict(self, course: str, question: Question) -> View:
+        return cast(View, await self._submit(course, question))
 
     async def query(
         self, course: str, view: Callable[[sa.Connection, CourseState], Result]

@@ -12,6 +12,7 @@ from app.tracking import recording
 from app.tracking.course import Course
 from app.tracking.state import CourseState
 from app.tracking.transaction import Transaction
+from app.tracking.views import Question, predictions
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Unload(NamedTuple):
     pass
 
 
-Job = Record | Write | Read | Unload
+Job = Record | Write | Read | Question | Unload
 
 
 def _attempt(work: Callable[[], Result]) -> Result | Exception:
@@ -66,11 +67,9 @@ class Lane:
         for place, job in enumerate(jobs):
             if isinstance(job, Write):
                 results[place] = _attempt(partial(course.write, job.change, create=job.create))
-        if reads := {place: job for place, job in enumerate(jobs) if isinstance(job, Read)}:
-            state = _attempt(course.read)
-            for place, (view,) in reads.items():
-                is_failed = isinstance(state, Exception)
-                results[place] = state if is_failed else _attempt(partial(view, state))  # type: ignore[arg-type]
+        if reads := {n: job for n, job in enumerate(jobs) if isinstance(job, Read | Question)}:
+            found = _attempt(partial(self._read, reads))
+            results.update(dict.fromkeys(reads, found) if isinstance(found, Exception) else found)
         if not results:
             self._snapshot()
             course.state = None
@@ -88,6 +87,15 @@ class Lane:
             return [found] * len(jobs)
         outcomes = iter(found)
         return [[next(outcomes) for _ in job.batches] for job in jobs]
+
+    def _read(self, jobs: dict[int, Read | Question]) -> dict[int, Any]:
+        state = self.course.read()
+        found = {
+            n: _attempt(partial(j.view, state)) for n, j in jobs.items() if isinstance(j, Read)
+        }
+        if asked := {n: job for n, job in jobs.items() if isinstance(job, Question)}:
+            found.update(zip(asked, predictions(state, list(asked.values())), strict=True))
+        return found
 
     def _snapshot(self) -> None:
         store = _attempt(self.course.prepare_snapshot)

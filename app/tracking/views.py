@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -18,6 +18,12 @@ from models.trajectory import thin, trajectory
 View = dict[str, Any]
 
 _DIGITS = re.compile(r"\d+")
+
+
+class Question(NamedTuple):
+    learner: str
+    items: Sequence[str]
+    at: int
 
 
 def as_estimates(rows: Array) -> list[dict[str, float]]:
@@ -53,12 +59,22 @@ def summary(state: CourseState) -> View:
     }
 
 
-def predictions(state: CourseState, learner: str, items: Sequence[str], at: int) -> View:
-    numbers = [state.items.numbers.get(item, 0) for item in items]
-    chances = state.model.predict(state.find_learner(learner), numbers, at / clock.SECOND)
-    pairs = zip(items, chances.tolist(), strict=True)
-    found = [{"item": item, "probability": chance} for item, chance in pairs]
-    return {"model": state.model_name, "predictions": found}
+def predictions(state: CourseState, questions: Sequence[Question]) -> list[View]:
+    """All in one call to the model, which costs far more than a further item does."""
+    known, sizes = state.items.numbers.get, [len(each.items) for each in questions]
+    chances = state.model.predict(
+        np.repeat([state.find_learner(each.learner) for each in questions], sizes),
+        [known(item, 0) for each in questions for item in each.items],
+        np.repeat([each.at / clock.SECOND for each in questions], sizes),
+    )
+    following = iter(chances.tolist()).__next__
+    return [
+        {
+            "model": state.model_name,
+            "predictions": [{"item": item, "probability": following()} for item in each.items],
+        }
+        for each in questions
+    ]
 
 
 def learners(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:

@@ -108,7 +108,7 @@ def fold(
         for k in range(len(hidden)):
             hidden[k] = max(hidden[k], _f(0))
         _layer(mixed, hidden, from_hidden, from_hidden[-1])
-        if learn or n == 0:  # predictions are for one learner, whose state does not move
+        if learn or n == 0 or learner_of[n] != learner_of[n - 1]:  # or else the state is the same
             _layer(recalled, output, from_state, from_state[-1])
         residual = _f(2.0 * (scores[n] - trace[n].probability))
         correction = _correction(mixed, recalled[4 * size :], output, out[0], pauses[n])

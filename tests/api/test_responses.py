@@ -145,3 +145,15 @@ def test_predicting_for_strangers_stores_nothing(client):
     assert [prediction["item"] for prediction in found["predictions"]] == ["i", "5"]
     assert summary(client) == before
     assert client.get("learners/new").status_code == 404
+
+
+def test_concurrent_predictions_each_get_their_own(client, train):
+    client.post("responses/batch", json={"responses": samples.streaky(6_000)})
+    train()
+
+    def ask(n):
+        question = {"learner": f"l{n}", "items": [f"i{k}" for k in range(n % 4)], "at": 0}
+        return client.post("predictions", json=question).json()
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(ask, range(80))) == list(map(ask, range(80)))

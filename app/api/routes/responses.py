@@ -62,7 +62,4 @@ async def predict(request: Request, course: Label, body: schemas.Question) -> Re
     """The chance of a right answer on each item. Unknown learners and items get the priors."""
     at = clock.or_now(body.at)
     await reach.check_learner(request, course, body.learner)
-    found = await hub(request).read(
-        course, lambda state: views.predictions(state, body.learner, body.items, at)
-    )
-    return reply(found)
+    return reply(await hub(request).predict(course, views.Question(body.learner, body.items, at)))
