@@ -1,7 +1,8 @@
 // Numbers as a teacher would say them.
 export const TOO_FEW = "Too few answers to say";
 
-export const count = (value) => value.toLocaleString("en");
+const NUMBERS = new Intl.NumberFormat("en");
+export const count = (value) => NUMBERS.format(value);
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
 export const fixed = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));

@@ -37,7 +37,7 @@ function Skills({ learner, progress, showLogits }) {
   const rows = learner.skills.toSorted((a, b) => isClear(b) - isClear(a) || a.mastery - b.mastery);
   return html`
     <${Card} title="Skills" note="Weakest first. Repeating one item counts for less than getting new ones right.">
-      <div class="tall"><${Table} name="Skills" columns=${columns} rows=${rows} empty="Their items have no skills." /></div>
+      <div class="tall"><${Table} name="Skills" columns=${columns} rows=${rows} most=${100} empty="Their items have no skills." /></div>
     <//>`;
 }
 
