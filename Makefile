@@ -18,7 +18,7 @@ demo: install
 	$(BIN)/thetatrack demo
 
 test: install .venv/.developing
-	$(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

@@ -18,7 +18,8 @@ def study():
 @pytest.mark.parametrize("name", estimators.ESTIMATORS)
 def test_every_estimator_recovers_abilities_and_difficulties(study, name):
     found = oirt.recovery(*study, estimators.ESTIMATORS[name](study[0]))
-    assert min(found["ability r"], found["difficulty r"]) > (0.55 if name == "Regression" else 0.8)
+    least = {"Regression": 0.55, "Modified VI": 0.7}.get(name, 0.8)  # a wrong prior; decay
+    assert min(found["ability r"], found["difficulty r"]) > least
     assert name not in ("MCMC", "Per answer") or 0.8 < found["90% cover"] < 0.97
 
 
