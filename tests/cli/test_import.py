@@ -144,14 +144,14 @@ def test_each_quiz_has_its_own_questions_whatever_its_files_are_called(client, c
 def test_an_interrupted_import_resumes_and_live_answers_get_through(
     client, database_url, command, write
 ):
-    file = write(samples.as_csv(samples.responses(60_000, learners=300)))
+    file = write(samples.as_csv(samples.responses(150_000, learners=300)))
     live = {"learner": "live", "item": "i1", "correct": True}
     with Process(environment(database_url), "import", file, "--course", "c"):
         wait_for(lambda: summary(client).get("responses"))
-        assert send(client, [live])[0]["sequence"] < 60_000
+        assert send(client, [live])[0]["sequence"] < 150_000
     report = command("import", file, "--course", "c", "--json")
     assert min(report["imported"], report["duplicates"]) > 0
-    assert summary(client)["responses"] == 60_001
+    assert summary(client)["responses"] == 150_001
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
