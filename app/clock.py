@@ -3,10 +3,14 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from app import limits
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+UNDATED = -(1 << 62)  # stands for no instant, in a column of them
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -16,11 +20,22 @@ def now() -> int:
     return time.time_ns() // 1_000
 
 
-def from_datetime(moment: datetime) -> int:
-    """A time with no zone is taken as UTC."""
+def seconds(instants: ArrayLike) -> NDArray[np.float64]:
+    """As the models take them, with NaN for UNDATED."""
+    micros = np.asarray(instants, np.int64)
+    return np.where(micros == UNDATED, np.nan, micros / SECOND)
+
+
+def in_range(moment: datetime) -> datetime:
     if moment.year not in limits.YEARS:
         first, last = limits.YEARS[0], limits.YEARS[-1]
         raise ValueError(f"the year is {moment.year}; use {first} to {last}")
+    return moment
+
+
+def from_datetime(moment: datetime) -> int:
+    """A time with no zone is taken as UTC."""
+    in_range(moment)
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 

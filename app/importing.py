@@ -1,8 +1,7 @@
 """Bringing a checked file into a course, for the command and the upload route alike."""
 
-import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,17 +10,19 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import clock, limits
+from app.clock import UNDATED
 from app.errors import ConflictError, InvalidError, NotFoundError
 from app.ingest.answers import AnswerFile, naming
-from app.ingest.table import UNDATED, AnswerTable, firsts, occurrences
-from app.records import Answer, Receipt
+from app.ingest.table import AnswerTable, Chunk, firsts, occurrences
+from app.records import Answer
 from app.store import log
 from app.tracking import corrections
 from app.tracking.admission import Admission
+from app.tracking.batching import overlapped
 from app.tracking.hub import Hub
 from app.tracking.state import CourseState
 from app.tracking.transaction import Transaction
-from models.log import Array, Log
+from models.log import Array, Log, time_order
 
 _SAMPLED = 2_000
 _SHOWN = 100
@@ -63,48 +64,33 @@ async def _name_quiz(hub: Hub, course: str, file: AnswerFile) -> None:
     file.remarks.append(f"Its questions belong to the quiz {name!r}; --item-prefix names another")
 
 
-def _already_stored(
-    connection: sa.Connection, state: CourseState, table: AnswerTable, rows: Array
-) -> Array:
-    """Those of the dated rows whose learner, item, time and score the course has under any id."""
-    learners = np.array([state.find_learner(label) for label in table.learners])[
-        table["learner"][rows]
-    ]
+def _course_numbers(state: CourseState, table: AnswerTable) -> tuple[Array, Array]:
+    """The course's number, or 0, for each of the table's learners and items."""
     items = [state.items.numbers.get(table.item_prefix + label, 0) for label in table.items]
-    sent = Log.of(
-        learners, np.array(items)[table["item"][rows]], table["score"][rows], table.seconds(rows)
-    )
-    numbers = state.ledger.with_aliases(np.unique(learners).tolist())
+    return np.array([state.find_learner(label) for label in table.learners]), np.array(items)
+
+
+def _already_stored(connection: sa.Connection, state: CourseState, sent: Log) -> Array:
+    """Whether the course has each answer's learner, item, time and score, under any id."""
+    numbers = state.ledger.with_aliases(np.unique(sent.learner).tolist())
     stored = state.ledger.rename(
         log.answers_of(connection, state.id, numbers, state.position.head)[1]
     )
     repeats = np.concatenate([occurrences(list(each.columns())) for each in (stored, sent)])
-    return rows[firsts([*Log.join([stored, sent]).columns(), repeats])[len(stored) :] < len(stored)]
+    return firsts([*Log.join([stored, sent]).columns(), repeats])[len(stored) :] < len(stored)
 
 
 def _screen(connection: sa.Connection, state: CourseState, answers: Sequence[Answer]) -> list[Any]:
     """For each answer, whether the course has it already, or else why it would be refused."""
-    admission, found = Admission(Transaction(connection, state), [answers]), list[Any]()
+    admission, found = Admission(Transaction(connection, state), answers), list[Any]()
+    if admission.is_plain:
+        return [False] * len(answers)
     for answer in answers:
         try:
             found.append(admission.admit([answer])[0][1])
         except (ConflictError, InvalidError) as refusal:
             found.append(refusal)
     return found
-
-
-async def _in_chunks(
-    chunks: Iterator[tuple[Array, list[Answer]]],
-    work: Callable[[list[Answer]], Any],
-    tick: Callable[[int], object],
-) -> AsyncIterator[tuple[Array, Any]]:
-    """Yields each chunk's rows and outcome. The next chunk is made while the last is worked on."""
-    following = await asyncio.to_thread(next, chunks, None)
-    while following is not None:
-        rows, working = following[0], asyncio.ensure_future(work(following[1]))
-        following = await asyncio.to_thread(next, chunks, None)
-        yield rows, await working
-        tick(len(rows))
 
 
 class Import:
@@ -117,39 +103,47 @@ class Import:
         file, table, rows = self._file, self._file.table, self._file.ordered_rows()
         if file.is_quiz and len(rows):
             await _name_quiz(self._hub, self._course, file)
-        columns = table["learner"][rows], table["item"][rows], table["score"][rows]
-        self._rows = rows[Log(*columns, table.seconds(rows)).time_order()]
+        self._rows = rows[time_order(table["learner"][rows], table.seconds(rows))]
         self._is_new = np.ones(len(table), bool)
 
-        def screen(answers: list[Answer]) -> Any:
-            return self._hub.query(self._course, partial(_screen, answers=answers))
+        with naming(file.name), suppress(NotFoundError):  # a new course has nothing to find
+            numbers = await self._hub.read(self._course, partial(_course_numbers, table=table))
+            await self._check_ids(tick)
+            await self._check_content(rows, *numbers)
 
-        with naming(file.name), suppress(NotFoundError):
-            await self._hub.read(self._course, lambda _: None)  # a new course has nothing to find
-            async for part, found in _in_chunks(
-                table.chunks(self._rows, limits.BATCH), screen, tick
-            ):
-                self._is_new[part] = [outcome is False for outcome in found]
-                for row, outcome in zip(part.tolist(), found, strict=True):
-                    if isinstance(outcome, Exception):
-                        file.reject(int(table["line"][row]), outcome)
-            file.require_clean()
-            rows = rows[(table["id_hash"][rows] == 0) & (table["time"][rows] != UNDATED)]
-            share = table["learner"][rows] // _LEARNERS_AT_ONCE
-            for part in (rows[share == each] for each in np.unique(share[self._is_new[rows]])):
-                view = partial(_already_stored, table=table, rows=part)
-                self._is_new[await self._hub.query(self._course, view)] = False
+    async def _check_ids(self, tick: Callable[[int], object]) -> None:
+        file, table = self._file, self._file.table
+
+        def screen(chunk: Chunk) -> Awaitable[list[Any]]:
+            return self._hub.query(self._course, partial(_screen, answers=chunk.answers))
+
+        async for (rows, _), found in overlapped(table.chunks(self._rows, limits.BATCH), screen):
+            self._is_new[rows] = [outcome is False for outcome in found]
+            for row, outcome in zip(rows.tolist(), found, strict=True):
+                if isinstance(outcome, Exception):
+                    file.reject(int(table["line"][row]), outcome)
+            tick(len(rows))
+        file.require_clean()
+
+    async def _check_content(self, rows: Array, learners: Array, items: Array) -> None:
+        """Dated answers with no id of their own may have been sent live already."""
+        table = self._file.table
+        rows = rows[(table["id_hash"][rows] == 0) & (table["time"][rows] != UNDATED)]
+        share = table["learner"][rows] // _LEARNERS_AT_ONCE
+        for part in (rows[share == each] for each in np.unique(share[self._is_new[rows]])):
+            numbered = learners[table["learner"][part]], items[table["item"][part]]
+            sent = Log.of(*numbered, table["score"][part], table.seconds(part))
+            is_stored = await self._hub.query(self._course, partial(_already_stored, sent=sent))
+            self._is_new[part[is_stored]] = False
 
     async def store(self, create: bool, tick: Callable[[int], object] = lambda _: None) -> None:
         """Each chunk commits alone, so live answers get in between, and a rerun does the rest."""
-        hub, course, table = self._hub, self._course, self._file.table
-        wanted = self._is_new[self._rows]
-        chunks = table.chunks(self._rows, limits.BATCH, wanted)
-        receipts: list[Receipt]
-        async for part, receipts in _in_chunks(
-            chunks, partial(hub.record, course, create=create), tick
-        ):
-            self._is_new[part] = [not receipt.duplicate for receipt in receipts]
+        hub, course = self._hub, self._course
+        chunks = self._file.table.chunks(self._rows, limits.BATCH, self._is_new[self._rows])
+        stored = overlapped(chunks, lambda chunk: hub.record(course, chunk.answers, create))
+        async for (rows, _), receipts in stored:
+            self._is_new[rows] = [not receipt.duplicate for receipt in receipts]
+            tick(len(rows))
         if self._file.voids:
             await hub.write(
                 course, partial(corrections.void_whenever, ids=self._file.voids), create

@@ -19,10 +19,12 @@ class _JsonFormatter(logging.Formatter):
             "message": record.getMessage().strip(),
             **getattr(record, "fields", {}),
         }
-        if record.exc_info and record.exc_info[0]:
+        if record.exc_info and (error := record.exc_info[1]):
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
             # An exception's own message is left out, because drivers quote the row in theirs.
-            line["error"] = record.exc_info[0].__name__
-            frames = traceback.extract_tb(record.exc_info[2])
+            line["error"] = type(error).__name__
+            frames = traceback.extract_tb(error.__traceback__)
             line["trace"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
         return orjson.dumps(line, option=orjson.OPT_UTC_Z).decode()
 

@@ -1,29 +1,29 @@
 """What every way in produces, and the rules that it must meet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple, Self
+from functools import partial
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     StrictBool,
     StringConstraints,
+    TypeAdapter,
     ValidationError,
-    model_validator,
+    WithJsonSchema,
+    with_config,
 )
+from pydantic.config import JsonDict
+from pydantic_core import core_schema
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from app import clock, limits
 from app.errors import InvalidError
-
-
-def _number_as_text(value: object) -> object:
-    if type(value) is float and value.is_integer():
-        return str(int(value))
-    return str(value) if type(value) is int else value
 
 
 def _without_nul(text: str) -> str:
@@ -32,9 +32,36 @@ def _without_nul(text: str) -> str:
     return text
 
 
-def _in_range(moment: datetime) -> datetime:
-    clock.from_datetime(moment)
-    return moment
+_ID_RULE = f"use a whole number, or text of 1 to {limits.ID_LENGTH} characters with no NUL"
+
+
+def _whole(number: float) -> int:
+    if not number.is_integer():
+        raise ValueError
+    return int(number)
+
+
+def _id_schema(*_: object) -> core_schema.CoreSchema:
+    """Text or a whole number, checked without a call into Python: an answer has several ids."""
+    text = partial(
+        core_schema.str_schema, min_length=1, max_length=limits.ID_LENGTH, pattern=r"^[^\x00]*$"
+    )
+    real = core_schema.no_info_after_validator_function(
+        _whole, core_schema.float_schema(strict=True)
+    )
+    numbers = (core_schema.int_schema(strict=True), real)
+    return core_schema.union_schema(
+        [
+            text(strict=True),
+            *(
+                core_schema.chain_schema([each, text(coerce_numbers_to_str=True)])
+                for each in numbers
+            ),
+        ],
+        mode="left_to_right",
+        custom_error_type="id",
+        custom_error_message=_ID_RULE,
+    )
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -44,11 +71,13 @@ def _distinct(names: list[str]) -> list[str]:
 Label = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_without_nul)
 ]
-Id = Annotated[Label, BeforeValidator(_number_as_text, json_schema_input_type=Label | int)]
+Id = Annotated[
+    str, GetPydanticSchema(_id_schema), WithJsonSchema(TypeAdapter(Label | int).json_schema())
+]
 Text = Annotated[
     str, StringConstraints(max_length=limits.TEXT_LENGTH), AfterValidator(_without_nul)
 ]
-Instant = Annotated[datetime, AfterValidator(_in_range)]
+Instant = Annotated[datetime, AfterValidator(clock.in_range)]
 Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Skills = Annotated[list[Id], Field(max_length=limits.SKILLS_PER_ITEM), AfterValidator(_distinct)]
 Groups = Annotated[list[Id], Field(max_length=limits.GROUPS_PER_LEARNER), AfterValidator(_distinct)]
@@ -95,52 +124,81 @@ class Receipt(NamedTuple):
     duplicate: bool = False
 
 
+# From a tuple of all the fields, in a third of the time that the constructors take.
+as_answer: Callable[[Iterable[Any]], Answer] = partial(tuple.__new__, Answer)
+as_receipt: Callable[[Iterable[Any]], Receipt] = partial(tuple.__new__, Receipt)
+
+
 class Strict(BaseModel):
     """Refuses unknown fields: a misspelt one would otherwise be dropped without a word."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class Graded(Strict):
-    correct: bool | None = None
-    score: Score | None = Field(None, description="Partial credit, in place of `correct`.")
+class _Grade(TypedDict):
+    correct: NotRequired[bool | None]
+    score: NotRequired[
+        Annotated[Score | None, Field(description="Partial credit, in place of `correct`.")]
+    ]
 
-    @model_validator(mode="after")
-    def _has_one_grade(self) -> Self:
-        if self.correct is None and self.score is None:
+
+def _credit(grade: _Grade) -> float:
+    correct, score = grade.get("correct"), grade.get("score")
+    if score is None:
+        if correct is None:
             raise ValueError("give `correct`, or a `score` from 0 to 1")
-        if self.correct is not None and self.score not in (None, self.correct):
-            raise ValueError(f"`correct` is {self.correct} but `score` is {self.score}; send one")
-        return self
-
-    @property
-    def credit(self) -> float:
-        return float(bool(self.correct)) if self.score is None else self.score
+        return 1.0 if correct else 0.0
+    if correct not in (None, score):
+        raise ValueError(f"`correct` is {correct} but `score` is {score}; send one")
+    return score
 
 
-class Response(Graded):
+def _strict(example: JsonDict) -> ConfigDict:
+    return ConfigDict(extra="forbid", json_schema_extra={"examples": [example]})
+
+
+@with_config(_strict({"correct": True}))
+class Grade(_Grade):
+    pass
+
+
+@with_config(
+    _strict({"id": "a-1", "learner": "s-17", "item": "q-4", "correct": True, "skills": ["area"]})
+)
+class Response(_Grade):
     """One answer that a learner gave."""
 
     learner: Id
     item: Id
-    id: Id | None = Field(None, description="Your id for this answer, which makes a retry safe.")
-    timestamp: Instant | None = Field(None, description="By default, the time of arrival.")
-    skills: Skills | None = Field(None, description="Added to the item's skills.")
-    features: Features | None = None
+    id: NotRequired[
+        Annotated[
+            Id | None, Field(description="Your id for this answer, which makes a retry safe.")
+        ]
+    ]
+    timestamp: NotRequired[
+        Annotated[Instant | None, Field(description="By default, the time of arrival.")]
+    ]
+    skills: NotRequired[Annotated[Skills | None, Field(description="Added to the item's skills.")]]
+    features: NotRequired[Features | None]
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"id": "a-1", "learner": "s-17", "item": "q-4", "correct": True, "skills": ["area"]}
-            ]
-        }
+
+def _answer(sent: Response) -> Answer:
+    moment, skills = sent.get("timestamp"), tuple(sent.get("skills") or ())
+    time, features = moment and clock.from_datetime(moment), sent.get("features") or None
+    return as_answer(
+        (sent["learner"], sent["item"], _credit(sent), sent.get("id"), time, skills, features, True)
     )
 
-    def answer(self) -> Answer:
-        timestamp = None if self.timestamp is None else clock.from_datetime(self.timestamp)
-        skills, features = tuple(self.skills or ()), self.features or None
-        fields = self.learner, self.item, self.credit, self.id, timestamp, skills, features, True
-        return Answer._make(fields)
+
+def _parsed(form: Any, read: Callable[[Any], Any]) -> GetPydanticSchema:
+    """Validates JSON as `form`, and reads that. A model in between would double the cost."""
+    return GetPydanticSchema(
+        lambda _, schema_of: core_schema.no_info_after_validator_function(read, schema_of(form))
+    )
+
+
+Credit = Annotated[float, _parsed(Grade, _credit)]
+SentAnswer = Annotated[Answer, _parsed(Response, _answer)]
 
 
 class ItemDescription(Strict):
@@ -169,12 +227,15 @@ def describe(error: ValidationError) -> str:
     return "; ".join(f"{field}: {message}" if field else message for field, message in found)
 
 
+_parse_response = TypeAdapter(SentAnswer).validator.validate_json
+
+
 def parse_answer(text: bytes) -> Answer:
     """One answer from its JSON, as streams carry it."""
     if len(text) > limits.LINE_BYTES:
         raise InvalidError(f"the answer is over the limit of {limits.LINE_BYTES >> 20} MiB")
     try:
-        return Response.model_validate_json(text).answer()
+        return _parse_response(text)
     except ValidationError as error:
         raise InvalidError(describe(error)) from None
 

@@ -23,7 +23,7 @@ class Settings(BaseSettings):
     idle_seconds: float = Field(900, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     heartbeat_file: Path | None = None
-    snapshot_after: int = Field(50_000, ge=1)
+    snapshot_after: int = Field(1_000_000, ge=1)
 
     train_after_answers: int = Field(2_000, ge=1)
     train_after_growth: float = Field(0.2, ge=0)

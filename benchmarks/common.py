@@ -16,6 +16,8 @@ from models.log import Log
 from tests.support.service import COMMAND
 from tests.support.stores import Postgres
 
+Figures = Iterator[tuple[str, str]]  # what was measured, and the result
+
 
 def parser_with_data(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)

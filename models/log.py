@@ -49,10 +49,14 @@ class Log:
             yield self[start : start + size]
 
     def time_order(self) -> Array:
-        """Row numbers by time, then position. An undated row follows its learner's previous one."""
-        keys = self.time.copy()
-        _carry_forward(self.learner, keys, np.full(self.learner.max(initial=0) + 1, -np.inf))
-        return np.argsort(keys, kind="stable")
+        return time_order(self.learner, self.time)
+
+
+def time_order(learner: Array, time: Array) -> Array:
+    """Row numbers by time, then position. An undated row follows its learner's previous one."""
+    keys = time.copy()
+    _carry_forward(learner, keys, np.full(learner.max(initial=0) + 1, -np.inf))
+    return np.argsort(keys, kind="stable")
 
 
 @kernel

@@ -5,28 +5,37 @@ import hashlib
 import logging
 import secrets
 from collections import defaultdict
+from collections.abc import Awaitable
 from contextlib import suppress
+from functools import lru_cache
 
 from pydantic import TypeAdapter, ValidationError
 
 from app.errors import InvalidError, OverloadedError, UnavailableError
 from app.records import Answer, Label, parse_answer
 from app.store.stream import Entry, Stream
+from app.tracking.batching import overlapped
 from app.tracking.hub import Hub
 
 logger = logging.getLogger(__name__)
 
 _COURSE = TypeAdapter(Label)
-_WAIT_SECONDS, _TRIES = 0.5, 3
+_WAIT_SECONDS, _TRIES, _PART = 0.5, 3, 4_000
 
+Pending = list[tuple[Entry, Answer]]
 Refused = list[tuple[Entry, str]]
 
 
-def _parse(entry: Entry) -> tuple[str, Answer]:
+@lru_cache(1_024)
+def _course(name: bytes) -> str:
     try:
-        course = _COURSE.validate_python(entry.course)
+        return _COURSE.validate_python(name)
     except ValidationError:
         raise InvalidError("course: the entry needs this field, with a course's name") from None
+
+
+def _parse(entry: Entry) -> tuple[str, Answer]:
+    course = _course(entry.course)
     if not entry.response:
         raise InvalidError("response: the entry needs this field, with one answer as JSON")
     answer = parse_answer(entry.response)
@@ -36,9 +45,7 @@ def _parse(entry: Entry) -> tuple[str, Answer]:
     return course, answer
 
 
-async def _store(
-    hub: Hub, course: str, pending: list[tuple[Entry, Answer]], tries: int = 1
-) -> Refused:
+async def _store(hub: Hub, course: str, pending: Pending, tries: int = 1) -> Refused:
     """A failure that is no outage is narrowed down by halves, so that it blocks nobody else."""
     try:
         outcomes = await hub.record_each(course, [answer for _, answer in pending], create=True)
@@ -60,18 +67,27 @@ async def _store(
 
 async def store_entries(hub: Hub, entries: list[Entry]) -> Refused:
     """Commit the entries, and return those that never can be, with the reasons."""
-    by_course, refused = defaultdict(list), Refused()
-    for entry in entries:
-        try:
-            course, answer = _parse(entry)
-            by_course[course].append((entry, answer))
-        except InvalidError as error:
-            refused.append((entry, str(error)))
-    storing = (_store(hub, course, pending) for course, pending in by_course.items())
-    for outcome in await asyncio.gather(*storing, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
-        refused += outcome
+    refused = Refused()
+
+    def parse(start: int) -> dict[str, Pending]:
+        by_course = defaultdict(list)
+        for entry in entries[start : start + _PART]:
+            try:
+                course, answer = _parse(entry)
+                by_course[course].append((entry, answer))
+            except InvalidError as error:
+                refused.append((entry, str(error)))
+        return by_course
+
+    def store(by_course: dict[str, Pending]) -> Awaitable[list[Refused | BaseException]]:
+        storing = (_store(hub, course, pending) for course, pending in by_course.items())
+        return asyncio.gather(*storing, return_exceptions=True)
+
+    async for _, outcomes in overlapped(map(parse, range(0, len(entries), _PART)), store):
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+            refused.extend(outcome)
     return refused
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 
-from app import logs
+from app import logs, runtime
 from app.errors import ConflictError, UnavailableError
 from app.settings import Settings
 from app.store import analyses, courses, runs, versions
@@ -33,8 +33,7 @@ def yield_to_serving(settings: Settings) -> None:
     threads = settings.train_threads or max(1, (os.cpu_count() or 1) - 1)
     torch.set_num_threads(threads)
     threadpoolctl.threadpool_limits(threads)
-    if hasattr(os, "nice"):
-        os.nice(19)
+    runtime.give_way()
 
 
 def _train(
@@ -55,7 +54,9 @@ def _train(
     # A version that stays is replayed too, which takes in late answers, retagging and corrections.
     report("Replaying the log")
     promote = outcome.is_better and not head.pinned
-    replaying = swapping.preparing(database, baseline, outcome.version if promote else serving)
+    replaying = swapping.preparing(
+        database, name, baseline, outcome.version if promote else serving
+    )
     scores = {model: asdict(found) for model, found in outcome.scores.items()}
     with replaying as prepared, database.write() as connection:
         now = courses.require(connection, name, lock=True)

@@ -7,10 +7,10 @@ import subprocess
 import time
 from contextlib import suppress
 
-from app import logs
+from app import logs, runtime
 from app.errors import UnavailableError
 from app.settings import Settings
-from app.store import runs
+from app.store import deletion, runs
 from app.store.database import Database
 from app.store.migrate import open_database
 from app.tracking.hub import Hub
@@ -19,7 +19,7 @@ from workers.consumer import consume
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 1.0
+_POLL_SECONDS, _DELETION_SECONDS = 1.0, 600.0
 
 
 def _claim(database: Database, settings: Settings) -> str | None:
@@ -56,11 +56,27 @@ async def _keep_training(database: Database, settings: Settings, stopping: async
             children.stop(training)
 
 
+def _finish_deletions(database: Database) -> None:
+    with database.read() as connection:
+        courses = deletion.unfinished(connection)
+    for course in courses:
+        deletion.finish(database, course)
+
+
+async def _keep_deleting(database: Database, stopping: asyncio.Event) -> None:
+    while not stopping.is_set():
+        with suppress(UnavailableError):
+            await asyncio.to_thread(_finish_deletions, database)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), _DELETION_SECONDS)
+
+
 async def _work(database: Database, settings: Settings) -> None:
     stopping, loop = asyncio.Event(), asyncio.get_running_loop()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stopping.set))
     async with Hub(database, settings) as hub, asyncio.TaskGroup() as tasks:
         tasks.create_task(_keep_training(database, settings, stopping))
+        tasks.create_task(_keep_deleting(database, stopping))
         if hub.stream:
             tasks.create_task(consume(hub, hub.stream, stopping))
 
@@ -81,4 +97,5 @@ def work(settings: Settings) -> None:
 
 if __name__ == "__main__":
     children.follow_parent()
+    runtime.tune()
     work(Settings())

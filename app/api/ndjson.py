@@ -14,15 +14,16 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class Intake:
-    """Reads the next lines while the last ones commit."""
+    """Reads and parses the next lines while the last ones commit."""
 
     def __init__(self, hub: Hub, course: str, create: bool) -> None:
         self._hub, self._course, self._create = hub, course, create
         self.settled = 0  # the last line that has been stored or rejected
         self._accepted = self._duplicates = self._rejected_count = 0
         self._rejected: list[dict[str, Any]] = []
-        self._lines: list[bytes] = []
-        self._buffered = 0
+        self._read = self._buffered = 0
+        self._answers: dict[int, Answer] = {}  # these two by line, until the next commit
+        self._refused: dict[int, str] = {}
         self._storing: asyncio.Task[None] | None = None
 
     def result(self) -> dict[str, Any]:
@@ -45,30 +46,31 @@ class Intake:
         if self._storing and (self._storing.done() or self._buffered > _BUFFERED_BYTES):
             await self._storing
             self._storing = None
-        self._lines += lines
+        for number, line in enumerate(lines, self._read + 1):
+            if line.strip():
+                try:
+                    self._answers[number] = parse_answer(line.removeprefix(_BOM))
+                except InvalidError as error:
+                    self._refused[number] = str(error)
+        self._read += len(lines)
         self._buffered += sum(map(len, lines)) + 16 * len(lines)
-        if self._lines and (self._storing is None):
+        if self._storing is None:
             self._storing = asyncio.create_task(self._store())
 
     async def _store(self) -> None:
-        while self._lines:
-            lines, self._lines, self._buffered = self._lines, [], 0
-            answers, refused = dict[int, Answer](), dict[int, Exception]()
-            for number, line in enumerate(lines, self.settled + 1):
-                if line.strip():
-                    try:
-                        answers[number] = parse_answer(line.removeprefix(_BOM))
-                    except InvalidError as error:
-                        refused[number] = error
+        while (last := self._read) > self.settled:
+            answers, refused = self._answers, self._refused
+            self._answers, self._refused, self._buffered = {}, {}, 0
             sent = list(answers.values())
             outcomes = await self._hub.record_each(self._course, sent, self._create) if sent else []
             for number, outcome in zip(answers, outcomes, strict=True):
                 if isinstance(outcome, Exception):
-                    refused[number] = outcome
+                    refused[number] = str(outcome)
+                elif outcome.duplicate:
+                    self._duplicates += 1
                 else:
-                    self._duplicates += outcome.duplicate
-                    self._accepted += not outcome.duplicate
+                    self._accepted += 1
             listed = sorted(refused)[: limits.REPORTED_LINES - len(self._rejected)]
-            self._rejected += [{"line": number, "error": str(refused[number])} for number in listed]
+            self._rejected += [{"line": number, "error": refused[number]} for number in listed]
             self._rejected_count += len(refused)
-            self.settled += len(lines)
+            self.settled = last

@@ -52,11 +52,15 @@ def problem(
     return response
 
 
+def not_json() -> Response:
+    return problem(415, "send JSON, with the header Content-Type: application/json")
+
+
 def _invalid(errors: Sequence[Any]) -> Response:
     if errors[0]["type"] == "json_invalid":
         return problem(422, f"the body is not valid JSON: {errors[0]['ctx']['error']}")
     if isinstance(errors[0].get("input"), bytes):
-        return problem(415, "send JSON, with the header Content-Type: application/json")
+        return not_json()
     found = field_errors([{**error, "loc": error["loc"][1:] or error["loc"]} for error in errors])
     detail = "; ".join(f"{field}: {message}" for field, message in found)
     return problem(422, detail, errors=[{"field": f, "message": m} for f, m in found])

@@ -5,10 +5,12 @@ from typing import Any
 import orjson
 from starlette.responses import Response
 
+_OPTIONS = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY
+
 
 def reply(content: Any, status: int = 200, media_type: str = "application/json") -> Response:
     return Response(
-        orjson.dumps(content, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY),
+        orjson.dumps(content, option=_OPTIONS),
         status,
         None,
         media_type,

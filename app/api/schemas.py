@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from app import limits
-from app.records import Id, Instant, ItemDescription, LearnerDescription, Response, Strict
+from app.records import Id, Instant, ItemDescription, LearnerDescription, SentAnswer, Strict
 
 Element = TypeVar("Element")
 Model = Annotated[str, Field(description="The serving version.", examples=["tracker-0"])]
@@ -62,7 +62,7 @@ class CoursePage(Page):
 
 
 class Batch(Strict):
-    responses: list[Response] = Field(max_length=limits.BATCH)
+    responses: list[SentAnswer] = Field(max_length=limits.BATCH)
 
 
 class Result(BaseModel):

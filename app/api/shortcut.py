@@ -11,7 +11,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter, ValidationError
 
-from app.api.problems import problem
+from app.api.problems import not_json
 from app.records import Label
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -20,15 +20,15 @@ _COURSE = TypeAdapter(Label)
 
 
 def direct_handler(endpoint: Callable[..., Any]) -> Handler | None:
-    hints = get_type_hints(endpoint)
+    hints = get_type_hints(endpoint, include_extras=True)
     if hints.keys() != {"request", "course", "body", "return"} or hints["return"] is not Response:
         return None
-    parse = hints["body"].model_validate_json
+    parse = TypeAdapter(hints["body"]).validator.validate_json
 
     async def handle(request: Request) -> Response:
         content, place = await request.body(), ["path", "course"]
         if "json" not in request.headers.get("content-type", "json"):
-            return problem(415, "send JSON, with the header Content-Type: application/json")
+            return not_json()
         try:
             course = _COURSE.validate_python(request.path_params["course"])
             place = ["body"]

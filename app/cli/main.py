@@ -1,13 +1,13 @@
 """The `thetatrack` command."""
 
 import argparse
-import gc
 import importlib
 import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from app import runtime
 from app.errors import ThetatrackError
 
 
@@ -134,8 +134,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     module, function = options.run.split(":")
-    # Batches make many short-lived tuples; collecting every 700 would take a third of the time.
-    gc.set_threshold(50_000, 20, 20)
+    runtime.tune()
     try:
         getattr(importlib.import_module(f"app.cli.{module}"), function)(options)
     except (ThetatrackError, OSError) as error:

@@ -66,8 +66,6 @@ def run(options: Namespace) -> None:
         print(f"Admin key, shown only this once: {made[1]}", flush=True)
     logs.configure(settings)
     logger.info("serving on %s, with its reference at %s/docs", url, url)
-    # A commit takes the GIL back a dozen times, and by default would wait 5 ms for it each time.
-    sys.setswitchinterval(0.0005)
     # uvicorn raises the signal again once it has drained; by default that would skip our clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with nullcontext() if options.no_worker else children.supervised("workers.worker"):

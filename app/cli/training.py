@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from typing import Any
 
+from app import runtime
 from app.cli.common import connect, load_settings, show, tell
 from app.errors import ThetatrackError
 from app.store import courses
@@ -77,6 +78,7 @@ def versions(options: Namespace) -> None:
 
 
 def rollback(options: Namespace) -> None:
+    runtime.give_way()
     swapping.roll_back(connect(), options.course, options.version)
     print(f"Serving version {options.version}, pinned until `thetatrack unpin`")
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from app import limits, spreadsheet
+from app.clock import UNDATED
 from app.errors import InvalidError
 from app.ingest import caliper, layouts, merging, statements, xapi
 from app.ingest.cells import ScaleError
@@ -19,7 +20,7 @@ from app.ingest.options import ReadOptions
 from app.ingest.rows import row_reader
 from app.ingest.sheets import find_header, plain, tidy
 from app.ingest.sources import Progress, Source, open_source
-from app.ingest.table import UNDATED, AnswerTable, Array
+from app.ingest.table import AnswerTable, Array
 from app.records import Statement
 
 _HINT = "name them with --column learner=NAME, --column item=NAME and --column correct=NAME"

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.ingest.table import UNDATED, AnswerTable, Array, firsts, occurrences
+from app.clock import UNDATED
+from app.ingest.table import AnswerTable, Array, firsts, occurrences
 
 
 class Merged(NamedTuple):

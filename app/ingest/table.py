@@ -4,21 +4,28 @@ import hashlib
 import itertools
 from array import array
 from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from app.records import Answer
+from app import clock
+from app.clock import UNDATED
+from app.records import Answer, as_answer
 
-UNDATED = -(1 << 62)
 Array = NDArray[Any]
 
 _KINDS = {"line": "i", "learner": "i", "item": "i", "skills": "i", "score": "d", "time": "q"}
 _KINDS |= {"features": "i", "number": "d", "id_hash": "q", "id_end": "q"}
 # These columns take no memory until a row has something other than this in them.
 _RARE = {"features": 0, "number": np.nan, "id_hash": 0, "id_end": 0}
+
+
+class Chunk(NamedTuple):
+    rows: Array
+    answers: list[Answer]
 
 
 class AnswerTable:
@@ -94,8 +101,7 @@ class AnswerTable:
         return found.hexdigest()
 
     def seconds(self, rows: Array) -> Array:
-        micros = self["time"][rows]
-        return np.where(micros == UNDATED, np.nan, micros / 1e6)
+        return clock.seconds(self["time"][rows])
 
     def _repeats(self, rows: Array) -> Array:
         """How many earlier answers have the same learner, item and time."""
@@ -112,51 +118,43 @@ class AnswerTable:
         )
         return found
 
-    def chunks(
-        self, rows: Array, size: int, wanted: Array | None = None
-    ) -> Iterator[tuple[Array, list[Answer]]]:
+    def chunks(self, rows: Array, size: int, wanted: Array | None = None) -> Iterator[Chunk]:
         """These rows, or the `wanted` ones, as answers, each with an id.
 
         A dated answer is known by its learner, item and time, and an undated one only by its place
         in this very file.
         """
-        learners, items, lists = list(self.learners), list(self.items), list(self.skill_lists)
-        features, digest, repeats = list(self.feature_sets), self.digest(), self._repeats(rows)
-        names = ("learner", "item", "score", "time", "skills", "features", "id_hash")
+        labels = self.learners, self.items, self.skill_lists, self.feature_sets
+        learners, items, lists, feature_sets = (np.fromiter(each, object) for each in labels)
+        digest, repeats = cache(self.digest), self._repeats(rows)
+
+        def key(row: int, has_id: int, place: int, repeat: int, pair: str, time: int | None) -> str:
+            if has_id:
+                return self.id_of(row)
+            if time is None:
+                return f"{digest()}-{place:08x}"
+            return f"{time:x}-{hashlib.blake2b(pair.encode(), digest_size=8).hexdigest()}-{repeat}"
+
         for start in range(0, len(rows), size):
             places = np.arange(start, min(start + size, len(rows)))
             if wanted is not None and not len(places := places[wanted[places]]):
                 continue
-            part, answers = rows[places], []
-            columns = (self[name][part].tolist() for name in names)
-            for place, row, repeat, learner, item, score, time, skills, feature, has_id in zip(
-                places.tolist(), part.tolist(), repeats[places].tolist(), *columns, strict=True
-            ):
-                learner, item = learners[learner], items[item]
-                if has_id:
-                    key = self.id_of(row)
-                elif time == UNDATED:
-                    key = f"{digest}-{place:08x}"
-                else:
-                    pair = hashlib.blake2b(f"{learner}\0{item}".encode(), digest_size=8).hexdigest()
-                    key = f"{time:x}-{pair}-{repeat}"
-                given = orjson.loads(features[feature]) if feature else None
-                time = None if time == UNDATED else time
-                answers.append(
-                    Answer._make(
-                        (
-                            learner,
-                            self.item_prefix + item,
-                            score,
-                            key,
-                            time,
-                            lists[skills],
-                            given,
-                            False,
-                        )
-                    )
-                )
-            yield part, answers
+            part = rows[places]
+            learner, item = learners[self["learner"][part]], items[self["item"][part]]
+            times = [None if time == UNDATED else time for time in self["time"][part].tolist()]
+            known = (
+                each.tolist() for each in (part, self["id_hash"][part], places, repeats[places])
+            )
+            columns = (
+                learner,
+                [self.item_prefix + each for each in item],
+                self["score"][part].tolist(),
+                map(key, *known, map("\0".join, zip(learner, item, strict=True)), times),
+                times,
+                lists[self["skills"][part]],
+                map(orjson.loads, feature_sets[self["features"][part]]),
+            )
+            yield Chunk(part, list(map(as_answer, zip(*columns, itertools.repeat(False)))))
 
 
 def firsts(keys: list[Array]) -> Array:

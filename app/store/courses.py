@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app import clock
 from app.errors import NotFoundError
 from app.store import dialects
-from app.store.tables import courses, metadata
+from app.store.tables import courses
 
 
 class Head(NamedTuple):
@@ -48,13 +48,6 @@ def create(connection: sa.Connection, name: str) -> None:
 def advance(connection: sa.Connection, to: Head) -> None:
     moved = {"course": to.id, "head": to.head, "stamp": to.stamp, "responses": to.responses}
     connection.execute(_ADVANCE, moved | {"epoch": to.epoch, "pinned": to.pinned})
-
-
-def delete(connection: sa.Connection, course: int) -> None:
-    for table in metadata.tables.values():
-        if "course" in table.c:
-            connection.execute(table.delete().where(table.c.course == course))
-    connection.execute(courses.delete().where(courses.c.id == course))
 
 
 def listing(connection: sa.Connection) -> list[tuple[str, int]]:

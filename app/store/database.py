@@ -114,8 +114,11 @@ class Database:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1_000}")
 
     @contextmanager
-    def try_lock(self, number: int) -> Iterator[bool]:
-        """Whether this process got the lock. It is freed at once if the process dies."""
+    def try_lock(self, number: int, *, shared: bool = False) -> Iterator[bool]:
+        """Whether this process got the lock. It is freed at once if the process dies.
+
+        On Postgres, several may hold a `shared` one together.
+        """
         if self.path:
             with ExitStack() as stack:
                 try:
@@ -128,7 +131,8 @@ class Database:
         # Held by a transaction and not by the session, so that it works behind a pooler too.
         begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"
         with self.connect(begin) as connection:
-            yield bool(connection.scalar(sa.func.pg_try_advisory_xact_lock(_LOCK_SPACE, number)))
+            lock = getattr(sa.func, f"pg_try_advisory_xact_lock{'_shared' if shared else ''}")
+            yield bool(connection.scalar(lock(_LOCK_SPACE, number)))
 
     @contextmanager
     def turn_to_write(self) -> Iterator[None]:

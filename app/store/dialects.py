@@ -1,7 +1,8 @@
 """The few statements that SQLite and Postgres spell differently."""
 
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,9 +27,8 @@ def among(
     if on_postgres:
         # As JSON, because the driver is slow to encode a long array.
         texts = sa.func.json_array_elements_text(sa.bindparam(name, values, sa.JSON))
-        return column == sa.any_(
-            sa.func.array(sa.select(sa.cast(texts, column.type)).scalar_subquery())
-        )
+        kind = sa.Text() if isinstance(column.type, sa.Text) else column.type  # with no collation
+        return column == sa.any_(sa.func.array(sa.select(sa.cast(texts, kind)).scalar_subquery()))
     listed = sa.func.json_each(sa.bindparam(name, values, sa.JSON))
     return column.in_(sa.select(sa.column("value")).select_from(listed))
 
@@ -39,9 +39,43 @@ def one_of(
     return among(is_postgres(connection), column, None, list(values))
 
 
+def listed(on_postgres: bool, numbers: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+    """An aggregate: the numbers, exactly, between commas. Far quicker to fetch than rows."""
+    if on_postgres:
+        numbers = sa.cast(numbers, sa.Text)
+    elif isinstance(numbers.type, sa.Double):  # SQLite's own cast keeps 15 digits, and is slow
+        whole = sa.cast(numbers, sa.Integer)
+        numbers = sa.case((numbers == whole, whole), else_=sa.func.quote(numbers))
+    return sa.func.aggregate_strings(numbers, ",")
+
+
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT clauses."""
     return (postgresql if is_postgres(connection) else sqlite).insert(table)
+
+
+@contextmanager
+def _psycopg_cursor(connection: sa.Connection, statement: str) -> Iterator[Any]:
+    """The driver's own cursor, whose errors become SQLAlchemy's."""
+    import psycopg  # slow to import, and SQLite never needs it
+
+    cursor: Any = connection.connection.cursor()
+    try:
+        with cursor:
+            yield cursor
+    except psycopg.Error as error:
+        connection.invalidate()
+        raise sa.exc.DBAPIError.instance(statement, None, error, psycopg.Error) from error
+
+
+def blob(connection: sa.Connection, query: sa.Select[bytes]) -> bytes | None:
+    """One binary value, which Postgres would by default spell out in hexadecimal."""
+    if not is_postgres(connection):
+        return connection.scalar(query)
+    compiled = query.compile(connection)
+    with _psycopg_cursor(connection, compiled.string) as cursor:
+        row = cursor.execute(compiled.string, compiled.params, binary=True).fetchone()
+    return row and row[0]
 
 
 def append(
@@ -59,15 +93,8 @@ def append(
             statement = f"INSERT INTO {table} ({names}) VALUES {', '.join([marks] * len(part))}"
             connection.exec_driver_sql(statement, tuple(itertools.chain.from_iterable(part)))
         return
-    import psycopg  # slow to import, and SQLite never needs it
-
     statement = f"COPY {table} ({names}) FROM STDIN (FORMAT BINARY)"
-    cursor: Any = connection.connection.cursor()
-    try:
-        with cursor, cursor.copy(statement) as copy:
-            copy.set_types([_POSTGRES_TYPES[type(table.c[name].type)] for name in columns])
-            for row in rows:
-                copy.write_row(row)
-    except psycopg.Error as error:
-        connection.invalidate()
-        raise sa.exc.DBAPIError.instance(statement, None, error, psycopg.Error) from error
+    with _psycopg_cursor(connection, statement) as cursor, cursor.copy(statement) as copy:
+        copy.set_types([_POSTGRES_TYPES[type(table.c[name].type)] for name in columns])
+        for row in rows:
+            copy.write_row(row)

@@ -5,15 +5,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import sqlalchemy as sa
 
 from app import clock
 from app.store import dialects
-from app.store.tables import events, responses
+from app.store.tables import BLOCK, BLOCK_BITS, events, responses
 from models.log import Array, Log
 
 _PAGE = 100_000
-_UNDATED = -(1 << 62)
 
 
 class StoredAnswer(NamedTuple):
@@ -48,17 +48,15 @@ class Event(NamedTuple):
 def fold_time(timestamp: int | None, live: bool, received: int) -> int:
     """The time that the model sees: never later than arrival. `_FOLD_TIME` is the same in SQL."""
     if timestamp is None:
-        return received if live else _UNDATED
+        return received if live else clock.UNDATED
     return min(timestamp, received)
 
 
 _FOLD_TIME = sa.case(
     (responses.c.timestamp < responses.c.received, responses.c.timestamp),
     (responses.c.timestamp.is_not(None) | responses.c.live, responses.c.received),
-    else_=sa.literal(_UNDATED, sa.BigInteger),
+    else_=sa.literal(clock.UNDATED, sa.BigInteger),
 )
-_FOLDED = sa.select(*responses.c["sequence", "learner", "item", "score"], _FOLD_TIME)
-_FOLDED_ROW = np.dtype("i8, i4, i4, f8, i8")
 SERVED = np.dtype(
     [
         ("sequence", "i8"),
@@ -68,20 +66,7 @@ SERVED = np.dtype(
         ("probability", "f8"),
     ]
 )
-_LAST_ITEMS = (
-    sa.select(responses.c.sequence, responses.c.item)
-    .where(
-        responses.c.course == sa.bindparam("course"), responses.c.learner == sa.bindparam("learner")
-    )
-    .order_by(responses.c.sequence.desc())
-)
 _STORED = sa.select(*responses.c[StoredAnswer._fields])
-
-
-def seconds(instants: Array | Sequence[int]) -> Array:
-    """Fold times as the model takes them."""
-    micros = np.asarray(instants, np.int64)
-    return np.where(micros == _UNDATED, np.nan, micros / clock.SECOND)
 
 
 def append_answers(connection: sa.Connection, rows: Iterable[Sequence[Any]]) -> None:
@@ -111,14 +96,19 @@ def with_ids(connection: sa.Connection, course: int, ids: Collection[str]) -> li
     return [StoredAnswer._make(row) for row in found.all()]
 
 
+def of_learners(
+    connection: sa.Connection, learners: Collection[int], upto: int
+) -> sa.ColumnElement[bool]:
+    """Their answers up to this sequence number, in the form that the learner index serves."""
+    blocks = dialects.one_of(connection, BLOCK, range((upto >> BLOCK_BITS) + 1))
+    chosen = dialects.one_of(connection, responses.c.learner, learners)
+    return blocks & chosen & (responses.c.sequence + 0 <= upto)  # + 0 rules out the primary key
+
+
 def _of_learners(
     connection: sa.Connection, course: int, learners: Collection[int], upto: int
 ) -> sa.ColumnElement[bool]:
-    chosen = dialects.one_of(connection, responses.c.learner, learners)
-    # Bounding `sequence + 0` keeps the planner on the learner index.
-    return (
-        (responses.c.course == course) & chosen & (responses.c.sequence + 0 <= upto) & _kept(upto)
-    )
+    return (responses.c.course == course) & of_learners(connection, learners, upto) & _kept(upto)
 
 
 def _kept(as_of: int) -> sa.ColumnElement[bool]:
@@ -130,8 +120,8 @@ def page_of_learners(
 ) -> tuple[list[StoredAnswer], int]:
     """A page of their answers, in sequence, and how many there are in all."""
     chosen = _of_learners(connection, course, learners, upto)
-    numbers = sorted(connection.scalars(sa.select(responses.c.sequence).where(chosen)))
-    shown = dialects.one_of(connection, responses.c.sequence, numbers[page])
+    (numbers,) = _columns(connection, chosen)
+    shown = dialects.one_of(connection, responses.c.sequence, numbers[page].tolist())
     query = _STORED.where(responses.c.course == course, shown).order_by(responses.c.sequence)
     return _stored(connection, query), len(numbers)
 
@@ -147,11 +137,30 @@ def _span(table: sa.Table, course: int, after: int, upto: int) -> sa.ColumnEleme
     return (table.c.course == course) & (table.c.sequence > after) & (table.c.sequence <= upto)
 
 
+@cache
+def _listing(is_postgres: bool, *columns: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*(dialects.listed(is_postgres, column) for column in columns))
+
+
+def _columns(
+    connection: sa.Connection, chosen: sa.ColumnElement[bool], *columns: sa.ColumnElement[Any]
+) -> list[Array]:
+    """The chosen answers' sequence numbers, rising, and then these columns."""
+    columns = (responses.c.sequence, *columns)
+    texts = connection.execute(_listing(dialects.is_postgres(connection), *columns).where(chosen))
+    found = [
+        np.array(orjson.loads(f"[{text or ''}]"), column.type.python_type)
+        for text, column in zip(texts.one(), columns, strict=True)
+    ]
+    order = np.argsort(found[0], kind="stable")
+    return [column[order] for column in found]
+
+
 def _folded(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> tuple[Array, Log]:
-    rows = connection.execute(_FOLDED.where(chosen)).all()
-    table = np.fromiter(map(tuple, rows), _FOLDED_ROW, len(rows))
-    table = table[np.argsort(table["f0"], kind="stable")]
-    return table["f0"].copy(), Log.of(table["f1"], table["f2"], table["f3"], seconds(table["f4"]))
+    sequences, learner, item, score, time = _columns(
+        connection, chosen, *responses.c["learner", "item", "score"], _FOLD_TIME
+    )
+    return sequences, Log.of(learner, item, score, clock.seconds(time))
 
 
 def pages(after: int, upto: int) -> Iterator[tuple[int, int]]:
@@ -167,20 +176,23 @@ def answers_between(
 
 
 def answers_of(
-    connection: sa.Connection, course: int, learners: Collection[int], upto: int
+    connection: sa.Connection,
+    course: int,
+    learners: Collection[int],
+    upto: int,
+    item: int | None = None,
 ) -> tuple[Array, Log]:
-    return _folded(connection, _of_learners(connection, course, learners, upto))
+    chosen = _of_learners(connection, course, learners, upto)
+    return _folded(connection, chosen if item is None else chosen & (responses.c.item == item))
 
 
 def last_items(
-    connection: sa.Connection, course: int, learners: Collection[int], count: int
-) -> list[int]:
+    connection: sa.Connection, course: int, learners: Collection[int], upto: int, count: int
+) -> Sequence[int]:
     """The items of their latest answers, newest first."""
-    found: list[Any] = []
-    for learner in learners:
-        query = _LAST_ITEMS.limit(count)
-        found += connection.execute(query, {"course": course, "learner": learner})
-    return [item for _, item in sorted(found, reverse=True)[:count]]
+    query = sa.select(responses.c.item).where(_of_learners(connection, course, learners, upto))
+    newest = query.order_by(BLOCK.desc(), responses.c.sequence.desc()).limit(count)
+    return connection.scalars(newest).all()
 
 
 def events_between(

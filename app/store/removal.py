@@ -6,6 +6,7 @@ that was replayed without it, because until then other processes need it to reac
 
 import hashlib
 from collections.abc import Collection
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -14,10 +15,6 @@ from app.store.courses import Head
 from app.store.tables import responses, tombstones
 
 Condition = sa.ColumnElement[bool]
-
-
-def of_learners(connection: sa.Connection, learners: Collection[int]) -> Condition:
-    return dialects.one_of(connection, responses.c.learner, learners)
 
 
 def older_than(instant: int) -> Condition:
@@ -41,17 +38,27 @@ def digest(head: Head, text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=16, key=head.uid.encode()).hexdigest()
 
 
+@cache
+def _buried(is_postgres: bool) -> sa.Select[str]:
+    """Built once, because after a course's first erasure every commit runs it."""
+    chosen = dialects.among(is_postgres, tombstones.c.digest, "digests")
+    return sa.select(tombstones.c.digest).where(
+        tombstones.c.course == sa.bindparam("course"), chosen
+    )
+
+
 def buried(connection: sa.Connection, head: Head, ids: Collection[str]) -> set[str]:
     by_digest = {digest(head, each): each for each in ids}
-    chosen = dialects.one_of(connection, tombstones.c.digest, by_digest)
-    query = sa.select(tombstones.c.digest).where(tombstones.c.course == head.id, chosen)
-    return {by_digest[found] for found in connection.scalars(query)}
+    values = {"course": head.id, "digests": list(by_digest)}
+    found = connection.scalars(_buried(dialects.is_postgres(connection)), values)
+    return {by_digest[each] for each in found}
 
 
 def bury(connection: sa.Connection, head: Head, ids: Collection[str]) -> None:
     """Keep these ids from ever being stored."""
-    if rows := [{"course": head.id, "digest": digest(head, each)} for each in ids]:
-        connection.execute(dialects.upsert(connection, tombstones).on_conflict_do_nothing(), rows)
+    new = set(ids) - buried(connection, head, ids)
+    rows = sorted((head.id, digest(head, each)) for each in new)
+    dialects.append(connection, tombstones, ("course", "digest"), rows)
 
 
 def remove(connection: sa.Connection, head: Head, chosen: Condition) -> None:

@@ -8,7 +8,7 @@ import logging
 import secrets
 import tempfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from models.tables import Roomy
 logger = logging.getLogger(__name__)
 
 _UPLOAD_TIME = 3_600 * clock.SECOND
-_PART_BYTES = 4 << 20  # each in a transaction of its own, so that answers get in between
+_PART_BYTES = 1 << 20  # each in a transaction of its own, so that answers get in between
 
 
 class Upload(NamedTuple):
@@ -56,48 +56,77 @@ def _parts(course: int, token: str) -> sa.ColumnElement[bool]:
     return (snapshot_parts.c.course == course) & (snapshot_parts.c.token == token)
 
 
-def publish(connection: sa.Connection, course: int, new: Upload, sequence: int, tag: str) -> None:
-    """Make an upload the course's snapshot. The caller holds the course's lock."""
+def publish(
+    connection: sa.Connection, course: int, new: Upload, sequence: int, tag: str
+) -> list[str]:
+    """Make an upload the course's snapshot, and return the tokens to discard.
+
+    The caller holds the course's lock, under which deleting them would take too long.
+    """
     old = connection.execute(sa.select(snapshots).where(snapshots.c.course == course)).first()
-    unwanted = snapshot_parts.c.token != new.token
-    if old is None or old.tag == tag:  # spare uploads under way, which may start a new version
-        abandoned = snapshot_parts.c.token < f"{clock.now() - _UPLOAD_TIME:016x}"
-        unwanted &= abandoned | (snapshot_parts.c.token == (old.token if old else ""))
-    connection.execute(snapshot_parts.delete().where(snapshot_parts.c.course == course, unwanted))
-    if connection.scalar(sa.select(sa.func.count()).where(_parts(course, new.token))) != new.parts:
-        discard(connection, course, new)  # another process swept part of it away
-        return
-    row = {"token": new.token, "checksum": new.checksum, "sequence": sequence, "tag": tag}
-    insert = dialects.upsert(connection, snapshots).values(course=course, **row)
-    connection.execute(insert.on_conflict_do_update(index_elements=["course"], set_=row))
+    query = sa.select(snapshot_parts.c.token, sa.func.count())
+    query = query.where(snapshot_parts.c.course == course).group_by(snapshot_parts.c.token)
+    parts = dict(connection.execute(query).all())
+    if parts.get(new.token) == new.parts:  # or else another process swept some of it away
+        row = {"token": new.token, "checksum": new.checksum, "sequence": sequence, "tag": tag}
+        insert = dialects.upsert(connection, snapshots).values(course=course, **row)
+        connection.execute(insert.on_conflict_do_update(index_elements=["course"], set_=row))
+    elif old is None or old.tag == tag:
+        return [new.token]
+    else:
+        connection.execute(snapshots.delete().where(snapshots.c.course == course))
+    if old is not None and old.tag != tag:
+        return list(parts)
+    abandoned = f"{clock.now() - _UPLOAD_TIME:016x}"  # a newer one may be about to start a version
+    return [each for each in parts if each < abandoned or each in (new.token, old and old.token)]
 
 
-def discard(connection: sa.Connection, course: int, upload: Upload) -> None:
-    """Delete an upload, unless it was published."""
-    published = sa.exists().where(snapshots.c.course == course, snapshots.c.token == upload.token)
-    connection.execute(snapshot_parts.delete().where(_parts(course, upload.token), ~published))
+def discard(database: Database, course: int, tokens: Iterable[str]) -> None:
+    """Delete these uploads, but for one that is published."""
+    for token in tokens:
+        published = sa.exists().where(snapshots.c.course == course, snapshots.c.token == token)
+        unwanted = _parts(course, token) & ~published
+        with database.connect() as connection:
+            numbers = connection.scalars(sa.select(snapshot_parts.c.part).where(unwanted)).all()
+        for number in numbers:
+            with database.write() as connection:
+                connection.execute(
+                    snapshot_parts.delete().where(unwanted, snapshot_parts.c.part == number)
+                )
+
+
+def _tagged(course: int, tag: str) -> sa.ColumnElement[bool]:
+    return (snapshots.c.course == course) & (snapshots.c.tag == tag)
+
+
+def sequence_of(connection: sa.Connection, course: int, tag: str) -> int:
+    return connection.scalar(sa.select(snapshots.c.sequence).where(_tagged(course, tag))) or 0
 
 
 def load(connection: sa.Connection, course: int, tag: str) -> tuple[int, dict[str, Array]] | None:
     """The snapshot's sequence number and arrays, if there is a whole one with this tag."""
-    query = sa.select(snapshots).where(snapshots.c.course == course, snapshots.c.tag == tag)
+    query = sa.select(snapshots).where(_tagged(course, tag))
     if (header := connection.execute(query).first()) is None:
         return None
-    part = sa.select(snapshot_parts.c.data).where(_parts(course, header.token))
+    arrays = download(connection, course, header.token, header.checksum)
+    return None if arrays is None else (header.sequence, arrays)
+
+
+def download(
+    connection: sa.Connection, course: int, token: str, checksum: str
+) -> dict[str, Array] | None:
+    part = sa.select(snapshot_parts.c.data).where(_parts(course, token))
     digest, count = hashlib.sha256(), 0
     with tempfile.TemporaryFile() as file:
-        while data := connection.scalar(part.where(snapshot_parts.c.part == count)):
+        while data := dialects.blob(connection, part.where(snapshot_parts.c.part == count)):
             digest.update(data)
             file.write(data)
             count += 1
-        if digest.hexdigest() != header.checksum:
-            logger.warning("the snapshot of course %d is damaged; replaying the log", course)
+        if digest.hexdigest() != checksum:
+            logger.warning("a snapshot of course %d is damaged or gone", course)
             return None
         with zipfile.ZipFile(file) as archive:
-            arrays = {
-                name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()
-            }
-        return header.sequence, arrays
+            return {name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()}
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> Array:

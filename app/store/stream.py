@@ -15,7 +15,7 @@ from app.errors import UnavailableError
 STREAM, DEAD_LETTERS = "thetatrack:responses", "thetatrack:responses:dead"
 GROUP = CONSUMER = "thetatrack"
 _LEASE, _LEASE_MS = "thetatrack:consumer", 3_000
-_PAGE = 5_000
+_PAGE = 24_000
 
 # A full Redis refuses producers. These scripts still run then, so that the backlog can drain.
 _JOIN = """#!lua flags=allow-oom

@@ -15,13 +15,16 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
+    literal_column,
     text,
 )
+from sqlalchemy.sql.expression import Grouping
 
 REVISION = "0001"  # the newest migration
 
 metadata = MetaData()
 _REMOVED = text("removed IS NOT NULL")
+_Key = Text().with_variant(Text(collation="C"), "postgresql")  # compares bytes, not by a locale
 _Json = JSON(none_as_null=True)
 
 
@@ -60,6 +63,11 @@ courses = Table(
     sqlite_autoincrement=True,
 )
 
+# Courses that are gone, but whose rows are still being deleted.
+deletions = Table(
+    "deletions", metadata, Column("id", Integer, primary_key=True, autoincrement=False)
+)
+
 learners = _name_table("learners", Column("name", Text), Column("features", _Json))
 items = _name_table(
     "items",
@@ -86,7 +94,7 @@ responses = _course_table(
     _required("learner", Integer),
     _required("item", Integer),
     _required("score", Double),
-    _required("id", Text),
+    _required("id", _Key),
     Column("skills", Text),  # JSON, as given
     Column("features", Text),  # JSON
     # The first reply, never rewritten.
@@ -99,8 +107,12 @@ responses = _course_table(
         "responses_removed", "course", "removed", sqlite_where=_REMOVED, postgresql_where=_REMOVED
     ),
     Index("responses_by_id", "course", "id", unique=True),
-    Index("responses_by_learner", "course", "learner", "sequence"),
 )
+# Each block of the log has its own part of the learner index. So a write touches only the newest
+# part, however long the log, and a read looks once in each.
+BLOCK_BITS = 17
+BLOCK = responses.c.sequence.bitwise_rshift(literal_column(str(BLOCK_BITS)))
+Index("responses_by_learner", responses.c.course, Grouping(BLOCK), responses.c.learner)
 
 # Every other change. One that shares its sequence number with an answer comes just before it.
 events = _course_table(

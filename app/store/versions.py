@@ -16,13 +16,14 @@ from models.version import Version
 
 KEPT_WEIGHTS = 10  # forecasters to which a course can still roll back
 
+_UNTRAINED = "tracker-0"
 _LISTED = sa.select(*(column for column in versions.c if column.name not in ("course", "weights")))
 
 
 def load(connection: sa.Connection, course: int, number: int) -> tuple[str, Version]:
     """A version and its name. Version 0 is the tracker with its default priors."""
     if number == 0:
-        return "tracker-0", Version()
+        return _UNTRAINED, Version()
     chosen = (versions.c.course == course) & (versions.c.number == number)
     if (row := connection.execute(sa.select(versions).where(chosen)).first()) is None:
         raise NotFoundError("version", number)
@@ -32,6 +33,11 @@ def load(connection: sa.Connection, course: int, number: int) -> tuple[str, Vers
         raise ConflictError(f"{row.name} is too old; the last {KEPT_WEIGHTS} forecasters are kept")
     with np.load(io.BytesIO(row.weights), allow_pickle=False) as archive:
         return row.name, Version(Priors(**row.priors), dict(archive))
+
+
+def name_of(connection: sa.Connection, course: int, number: int) -> str:
+    chosen = (versions.c.course == course) & (versions.c.number == number)
+    return connection.scalar(sa.select(versions.c.name).where(chosen)) or _UNTRAINED
 
 
 def add(

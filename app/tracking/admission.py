@@ -18,20 +18,25 @@ Admitted = tuple[int | Receipt, bool]
 class Admission:
     """Screens batches in turn, each all or nothing, without changing the course."""
 
-    def __init__(self, transaction: Transaction, batches: Sequence[Sequence[Answer]]) -> None:
+    def __init__(self, transaction: Transaction, answers: Sequence[Answer]) -> None:
         self.fresh: list[Answer] = []
-        self.retagged: dict[
-            int, list[str]
-        ] = {}  # position in `fresh` -> its item's skills from then
+        self.retagged: dict[int, list[str]] = {}  # place in `fresh` -> its item's skills from then
         self._state = transaction.state
         self._tags: dict[str, list[str]] = {}
         self._seen: dict[str, tuple[Answer, int | Receipt]] = {}
         self._buried: set[str] = set()
-        if ids := [answer.id for batch in batches for answer in batch if answer.id is not None]:
+        if ids := [answer.id for answer in answers if answer.id is not None]:
             for row in log.with_ids(transaction.connection, self._state.id, ids):
                 self._seen[row.id] = self._recall(row)
             if self._state.ledger.has_tombstones:
                 self._buried = removal.buried(transaction.connection, self._state.position, ids)
+        tagged = {(answer.item, answer.skills) for answer in answers if answer.skills}
+        # As is usual, all are new and change no item's skills, so none needs a closer look.
+        self.is_plain = (
+            not (self._seen or self._buried)
+            and len(set(ids)) == len(ids)
+            and all(set(skills).issubset(self._state.skills_of(item)) for item, skills in tagged)
+        )
 
     def _require_same(self, first: Answer, receipt: int | Receipt, again: Answer) -> None:
         state = self._state
@@ -98,8 +103,6 @@ class Admission:
         current = self._tags.get(answer.item)
         if current is None:
             current = self._tags[answer.item] = self._state.skills_of(answer.item)
-        if len(answer.skills) == 1 and answer.skills[0] in current:
-            return
         if added := [skill for skill in answer.skills if skill not in current]:
             if len(current) + len(added) > limits.SKILLS_PER_ITEM:
                 raise InvalidError(

@@ -1,11 +1,12 @@
 """Sharing one trip to the database among the requests that are waiting for it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any, Generic, TypeVar
 
 Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 class Batcher(Generic[Job]):
@@ -51,3 +52,14 @@ class Batcher(Generic[Job]):
                     future.set_result(result)
         self.task = None
         self._when_idle()
+
+
+async def overlapped(
+    jobs: Iterator[Job], work: Callable[[Job], Awaitable[Result]]
+) -> AsyncIterator[tuple[Job, Result]]:
+    """Each job with its result, in turn. A thread makes the next while the last is worked on."""
+    job = await asyncio.to_thread(next, jobs, None)
+    while job is not None:
+        result, following = await asyncio.gather(work(job), asyncio.to_thread(next, jobs, None))
+        yield job, result
+        job = following

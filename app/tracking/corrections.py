@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-import numpy as np
-
 from app.errors import InvalidError, NotFoundError
 from app.store import log, names, removal, tables
 from app.tracking.ledger import CORRECTION
@@ -43,16 +41,11 @@ def void_whenever(transaction: Transaction, ids: Collection[str]) -> None:
 def regrade_item(transaction: Transaction, item: str, score: float | None) -> int:
     """Regrade or void every answer to the item that is valid now."""
     state = transaction.state
-    number, pairs, owners = state.items.require(item), state.model.pairs.used, dict[int, int]()
-    learners = pairs["learner"][pairs["other"] == number]
-    for some in np.array_split(learners, len(learners) // 1_000 + 1):
-        sequences, answers = state.ledger.answers_of(
-            transaction.connection, state.id, some.tolist(), state.position.head
-        )
-        chosen = answers.item == number
-        owners.update(
-            zip(sequences[chosen].tolist(), answers.learner[chosen].tolist(), strict=True)
-        )
+    number, pairs = state.items.require(item), state.model.pairs.used
+    learners = state.ledger.with_aliases(pairs["learner"][pairs["other"] == number].tolist())
+    stored = log.answers_of(transaction.connection, state.id, learners, state.position.head, number)
+    sequences, answers = state.ledger.correct(*stored)
+    owners = dict(zip(sequences.tolist(), answers.learner.tolist(), strict=True))
     return _set_scores(transaction, owners, score)
 
 

@@ -11,6 +11,7 @@ from app.store import courses, snapshots
 from app.store.courses import Head
 from app.store.database import Database
 from app.tracking import replay
+from app.tracking.standby import Standby
 from app.tracking.state import CourseState, snapshot_tag
 from app.tracking.transaction import Transaction
 
@@ -21,6 +22,7 @@ class Course:
     def __init__(self, database: Database, name: str) -> None:
         self.database, self.name = database, name
         self.state: CourseState | None = None
+        self._standby: Standby | None = None
 
     def read(self) -> CourseState:
         """The state, reflecting every write that was committed before this call."""
@@ -30,7 +32,7 @@ class Course:
                     return self.state
         with self.database.read() as connection:
             if (head := courses.head(connection, self.name)) is None:
-                self.state = None
+                self.unload()
                 raise NotFoundError("course", self.name)
             return self._follow(connection, head) or self._load(connection, head)
 
@@ -64,7 +66,7 @@ class Course:
 
     def _lock(self, connection: sa.Connection, create: bool) -> Head:
         while (head := courses.head(connection, self.name, lock=True)) is None:
-            self.state = None
+            self.unload()
             if not create:
                 raise NotFoundError("course", self.name)
             courses.create(connection, self.name)
@@ -77,31 +79,58 @@ class Course:
             if replay.leads_to(connection, state.position, head):
                 replay.catch_up(connection, state, head)
                 self.state = state
+                if state.upcoming and state.upcoming.tag == snapshot_tag(head):
+                    self._dismiss_standby()
+                    self._standby = Standby(self.database, self.name, head.id, state.upcoming)
+                    state.upcoming = None
         return self.state
 
     def _load(self, connection: sa.Connection, head: Head) -> CourseState:
-        self.state = replay.load(connection, head)
+        standby, self._standby = self._standby, None
+        self.state = standby.take(connection, head) if standby else None
+        self.state = self._follow(connection, head) or replay.load(connection, head)
         return self.state
 
-    def unsaved(self) -> int:
-        """How many events a restart would replay, as far as this process knows."""
-        return 0 if self.state is None else self.state.position.head - self.state.snapshot_sequence
+    def _dismiss_standby(self) -> None:
+        if self._standby:
+            self._standby.stop()
+            self._standby = None
 
-    def prepare_snapshot(self) -> Callable[[], None]:
+    def unload(self) -> None:
+        self._dismiss_standby()
+        self.state = None
+
+    def unsaved(self) -> int:
+        """How many answers a restart would fold, as far as this process knows."""
+        state = self.state
+        return (
+            0 if state is None else state.position.head - state.snapshot_sequence + state.refolded
+        )
+
+    def prepare_snapshot(self, least: int = 1) -> Callable[[], None]:
         """Copy the state to a file, and return the call that stores it. Any thread may make it."""
-        if self.state is None or not self.unsaved():
+        if (state := self.state) is None:
             return lambda: None
-        position, file = self.state.position, snapshots.pack(self.state.model.arrays())
-        self.state.snapshot_sequence = position.head
+        position = state.position
+        with self.database.connect() as connection:  # another process may have just made one
+            stored = snapshots.sequence_of(connection, position.id, snapshot_tag(position))
+        if state.snapshot_sequence < stored <= position.head:
+            state.snapshot_sequence, state.refolded = stored, 0
+        if self.unsaved() < max(least, 1):
+            return lambda: None
+        state.snapshot_sequence, state.refolded = position.head, 0
+        file = snapshots.pack(state.model.arrays())
 
         def store() -> None:
             upload = snapshots.upload(self.database, position.id, file)
+            unwanted = [upload.token]
             with self.database.write() as connection:
                 head = courses.head(connection, self.name, lock=True)
                 if head is not None and replay.leads_to(connection, position, head):
                     tag = snapshot_tag(position)
-                    snapshots.publish(connection, position.id, upload, position.head, tag)
-                else:
-                    snapshots.discard(connection, position.id, upload)
+                    unwanted = snapshots.publish(
+                        connection, position.id, upload, position.head, tag
+                    )
+            snapshots.discard(self.database, position.id, unwanted)
 
         return store

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from app.errors import NotFoundError
 from app.records import Id
-from app.store import courses, keys, names, removal, runs
+from app.store import courses, deletion, keys, log, names, removal, runs
 from app.store.stream import DEAD_LETTERS, STREAM, Entry
 from app.tracking.hub import Hub
 from app.tracking.ledger import CORRECTION
@@ -40,13 +40,8 @@ def _remove(
 def _erase(transaction: Transaction, course: str, label: str) -> None:
     number = transaction.state.require_learner(label)
     numbers = transaction.state.ledger.with_aliases([number])
-    _remove(
-        transaction,
-        course,
-        removal.of_learners(transaction.connection, numbers),
-        [number],
-        [number],
-    )
+    theirs = log.of_learners(transaction.connection, numbers, transaction.state.position.head)
+    _remove(transaction, course, theirs, [number], [number])
 
 
 def _ids_of(state: CourseState, label: str) -> list[str]:
@@ -57,11 +52,8 @@ def _ids_of(state: CourseState, label: str) -> list[str]:
 def _is_about(labels: Collection[str], entry: Entry) -> bool:
     try:
         return _ID.validate_python(orjson.loads(entry.response)["learner"]) in labels
-    except (
-        ValueError,
-        TypeError,
-        KeyError,
-    ):  # too broken to say whose it is, so any mention counts
+    except (ValueError, TypeError, KeyError):
+        # Too broken to say whose it is, so any mention counts.
         return any(label.encode() in entry.response for label in labels)
 
 
@@ -109,13 +101,15 @@ async def purge(hub: Hub, course: str, before: int, dry_run: bool) -> dict[str, 
 
 
 async def delete_course(hub: Hub, course: str) -> None:
-    def delete(connection: sa.Connection) -> None:
-        courses.delete(connection, courses.require(connection, course, lock=True).id)
+    def begin(connection: sa.Connection) -> int:
+        number = courses.require(connection, course, lock=True).id
+        deletion.begin(connection, number)
         keys.delete_tokens(connection, course)
+        return number
 
     if hub.stream:
         await hub.stream.delete(course, lambda _: True, STREAM, DEAD_LETTERS)
-    await hub.sql(delete, write=True)
+    number = await hub.sql(begin, write=True)
     with suppress(NotFoundError):
         await hub.read(course, lambda _: None)  # finding it gone drops it from memory
-    await asyncio.to_thread(hub.database.scrub)
+    await asyncio.to_thread(deletion.finish, hub.database, number)

@@ -1,18 +1,19 @@
 """The events other than answers, and what each does to a course's state."""
 
-import copy
 from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
+from app.store import log
 from app.store.log import Event
 from app.tracking.ledger import CORRECTION
-from app.tracking.state import CourseState
+from app.tracking.state import CourseState, Upcoming
 
 _REFOLDED_AT_ONCE = 1_000
 
 TAGS = "tags"  # payload: [[item, [skill, ...]], ...]
 VERSION = "version"  # payload: an Activation. A state cannot follow it, and is loaded anew
+UPCOMING = "upcoming"  # payload: an Upcoming, which servers may load ahead of its VERSION event
 DESCRIBED = "described"  # nothing for the model; it moves the head, so that others see new ids
 
 
@@ -24,21 +25,27 @@ def apply(connection: sa.Connection, state: CourseState, event: Event) -> int:
     """Returns the change in the number of valid answers."""
     if event.kind == TAGS:
         state.tag(dict(event.payload))
+    elif event.kind == UPCOMING:
+        state.upcoming = Upcoming(**event.payload)
     return _correct(connection, state, event) if event.kind == CORRECTION else 0
 
 
 def _correct(connection: sa.Connection, state: CourseState, event: Event) -> int:
     """Refold the learners concerned against today's item parameters."""
-    learners, earlier, change = event.payload.get("learners", []), copy.deepcopy(state.ledger), 0
+    learners, earlier, change = event.payload.get("learners", []), state.ledger.copy(), 0
     state.ledger.note(event)
     state.model.forget(learners)
     for start in range(0, len(learners), _REFOLDED_AT_ONCE):
-        some = learners[start : start + _REFOLDED_AT_ONCE]
-        _, before = earlier.answers_of(connection, state.id, some, event.sequence - 1)
-        _, after = state.ledger.answers_of(connection, state.id, some, event.sequence)
+        some = earlier.with_aliases(learners[start : start + _REFOLDED_AT_ONCE])
+        stored = log.answers_of(connection, state.id, some, event.sequence - 1)
+        _, before = earlier.correct(*stored)
+        if "erased" in event.payload:  # the one kind that removes rows
+            stored = log.answers_of(connection, state.id, some, event.sequence)
+        _, after = state.ledger.correct(*stored)
         state.model.absorb(after[after.time_order()], frozen=True)
         state.model.recount(before.item, after.item)
         change += len(after) - len(before)
+        state.refolded += len(after)
     for learner in event.payload.get("erased", ()):
         state.learners.drop(learner)
     return change

@@ -80,7 +80,8 @@ def recommend(connection: sa.Connection, state: CourseState, wish: Wish) -> View
     if wish.skills is not None:
         items = _in_skills(state, items, [state.skills.require(skill) for skill in wish.skills])
     # In a bank too small to avoid them all, the ones seen longest ago come back first.
-    last = log.last_items(connection, state.id, state.ledger.with_aliases([learner]), _JUST_SEEN)
+    aliases = state.ledger.with_aliases([learner])
+    last = log.last_items(connection, state.id, aliases, state.position.head, _JUST_SEEN)
     recent = np.array(list(dict.fromkeys(last)), np.int64)
     recent = recent[np.isin(recent, items)]
     items = items[

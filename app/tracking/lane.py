@@ -70,14 +70,13 @@ class Lane:
         if reads := {n: job for n, job in enumerate(jobs) if isinstance(job, Read | Question)}:
             found = _attempt(partial(self._read, reads))
             results.update(dict.fromkeys(reads, found) if isinstance(found, Exception) else found)
+        # A snapshot's size grows with the log, and so must the replay that it has to save.
+        events = course.state.position.head if course.state else 0
         if not results:
-            self._snapshot()
-            course.state = None
-        # Spacing snapshots out as the log grows keeps their cost per answer level.
-        elif course.state and course.unsaved() >= max(
-            self._snapshot_after, course.state.position.head // 20
-        ):
-            self._snapshot()
+            self._snapshot(events // 100)
+            course.unload()
+        else:
+            self._snapshot(max(self._snapshot_after, events // 20))
         return [results.get(place) for place in range(len(jobs))]
 
     def _record(self, jobs: list[Record]) -> list[Any]:
@@ -97,8 +96,10 @@ class Lane:
             found.update(zip(asked, predictions(state, list(asked.values())), strict=True))
         return found
 
-    def _snapshot(self) -> None:
-        store = _attempt(self.course.prepare_snapshot)
+    def _snapshot(self, least: int) -> None:
+        if self.course.unsaved() < least:
+            return
+        store = _attempt(partial(self.course.prepare_snapshot, least))
         _report(store)
         if not isinstance(store, Exception):
             self._uploader.submit(lambda: _report(_attempt(store)))

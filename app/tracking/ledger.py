@@ -70,3 +70,6 @@ class Ledger:
         self, connection: sa.Connection, course: int, learners: Collection[int], upto: int
     ) -> tuple[Array, Log]:
         return self.correct(*log.answers_of(connection, course, self.with_aliases(learners), upto))
+
+    def copy(self) -> "Ledger":
+        return replace(self, scores=self.scores.copy(), merged=self.merged.copy())

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from app.errors import UnavailableError
 from app.store import log, names, tables
 from app.tracking import views
 from app.tracking.state import CourseState
 from models import estimates, standing
-from models.log import Array, Log
+from models.log import Array
 from models.recommending import neediest_skills
 
 View = dict[str, Any]
@@ -20,13 +21,14 @@ _RECENT_EVENTS, _WHOLE_HISTORIES, _LISTED, _LEAST_IN_SKILL = 80_000, 100, 300, 3
 _SURE_IN_ONE_SKILL_Z = 3.0  # stricter, since a learner has many skills
 
 
-class _Course:
-    """The figures that each learner is compared with."""
+class Standings:
+    """The figures that each learner is compared with, copied out of the state."""
 
     def __init__(self, state: CourseState) -> None:
         model, items = state.model, np.arange(state.model.items.size)
+        self.position, self._ledger = state.position, state.ledger.copy()
         self.abilities = estimates.abilities(model, np.arange(model.learners.size))
-        self.responses = model.learners.used["responses"]
+        self.responses = model.learners.used["responses"].copy()
         self.difficulty = estimates.difficulties(model, items)["mean"]
         self.skill_of = neediest_skills(model, items, np.zeros(model.skills.size))
         measured = self.abilities["mean"][self.responses >= standing.LEAST_ANSWERS]
@@ -42,40 +44,46 @@ class _Course:
             else -np.inf
         )
         self.is_struggling = standing.is_struggling(self.abilities, self.responses, threshold)
-        times = model.learners.used["time"]
-        self.is_idle = times < np.fmax.reduce(times) - _IDLE_SECONDS
+        self.times = model.learners.used["time"].copy()
+        self.is_idle = self.times < np.fmax.reduce(self.times) - _IDLE_SECONDS
 
-    def trends(self, answers: Log) -> standing.Trends:
+    def trends(self, connection: sa.Connection, learners: Sequence[int]) -> standing.Trends:
+        """Slow, but it needs no state, so the course's answers need not wait for it."""
+        course, head = self.position.id, self.position.head
+        if len(learners) <= _WHOLE_HISTORIES:
+            _, answers = self._ledger.answers_of(connection, course, learners, head)
+        else:
+            window = log.answers_between(connection, course, head - _RECENT_EVENTS, head, head)
+            _, answers = self._ledger.correct(*window)
         return standing.trends(answers[answers.time_order()], self.difficulty, self.skill_of)
 
     def scale(self) -> View:
         return {"typical_difficulty": self.typical, "quartiles": self.quartiles}
 
 
-def _recent(connection: sa.Connection, state: CourseState, learners: Sequence[int]) -> Log:
-    head = state.position.head
-    if len(learners) <= _WHOLE_HISTORIES:
-        return state.ledger.answers_of(connection, state.id, learners, head)[1]
-    window = log.answers_between(connection, state.id, head - _RECENT_EVENTS, head, as_of=head)
-    return state.ledger.correct(*window)[1]
-
-
-def overview(connection: sa.Connection, state: CourseState, learners: Sequence[int]) -> View:
-    course, chosen = _Course(state), np.array(learners, np.int64)
-    rate, sd = standing.by_learner(
-        course.trends(_recent(connection, state, learners)), len(course.responses)
-    )
+def overview(
+    connection: sa.Connection,
+    state: CourseState,
+    learners: Sequence[int],
+    course: Standings,
+    trends: standing.Trends,
+) -> View:
+    if state.position.uid != course.position.uid:
+        raise UnavailableError("the course was replaced meanwhile")
+    labels = state.learners.labels  # some may have been erased since
+    chosen = np.array([number for number in learners if labels[number] is not None], np.int64)
+    rate, sd = standing.by_learner(trends, len(course.responses))
     lists = {
         "struggling": (course.is_struggling, course.abilities["mean"]),
         "improving": (standing.is_improving(rate, sd, course.responses), -rate / sd),
-        "idle": (course.is_idle, state.model.learners.used["time"]),
+        "idle": (course.is_idle, course.times),
     }
-    found: View = course.scale() | {"is_dated": bool(np.isfinite(lists["idle"][1]).any())}
+    found: View = course.scale() | {"is_dated": bool(np.isfinite(course.times).any())}
     for name, (applies, rank) in lists.items():
         numbers = chosen[applies[chosen]]
         first = numbers[np.argsort(rank[numbers], kind="stable")[:_LISTED]].tolist()
         found[name] = {"total": len(numbers), "learners": views.learners(connection, state, first)}
-    answered, right = estimates.skill_totals(state.model, learners)
+    answered, right = estimates.skill_totals(state.model, chosen)
     skills = np.flatnonzero(answered[1:] >= _LEAST_IN_SKILL) + 1
     return found | {
         "hardest_skills": [
@@ -96,11 +104,9 @@ def _rate(pull: float, information: float, least_z: float) -> View | None:
 
 def of_learner(connection: sa.Connection, state: CourseState, number: int) -> View:
     """A learning rate is given only where it is clearly not zero."""
-    course = _Course(state)
-    found, has_enough = (
-        course.trends(_recent(connection, state, [number])),
-        course.responses[number] >= standing.LEAST_ANSWERS,
-    )
+    course = Standings(state)
+    found = course.trends(connection, [number])
+    has_enough = course.responses[number] >= standing.LEAST_ANSWERS
     rate = _rate(found.pull.sum(), found.information.sum(), standing.SURE_Z) if has_enough else None
     by_skill = zip(
         found.skill.tolist(), found.pull.tolist(), found.information.tolist(), strict=True

@@ -1,35 +1,42 @@
 """Folding new answers and appending them, with their first replies, to the log."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import repeat
-from typing import cast
+from itertools import accumulate, chain, pairwise, repeat
+from typing import Any, cast
 
 import numpy as np
 import orjson
 
+from app import clock
 from app.errors import ConflictError, InvalidError, ThetatrackError
-from app.records import Answer, Receipt
+from app.records import Answer, Receipt, as_receipt
 from app.store import log
 from app.tracking import events
 from app.tracking.admission import Admission, Admitted
 from app.tracking.transaction import Transaction
 from models.log import Array, Log
 
+_PART = 500
+
 
 def record(
     transaction: Transaction, batches: Sequence[Sequence[Answer]]
 ) -> list[list[Receipt] | ThetatrackError]:
     """For each batch, its receipts or the reason why none of it was taken."""
-    admission = Admission(transaction, batches)
+    answers = list(chain.from_iterable(batches))
+    admission = Admission(transaction, answers)
+    if admission.is_plain:
+        new, ends = _append(transaction, answers, {}), accumulate(map(len, batches), initial=0)
+        return [new[start:end] for start, end in pairwise(ends)]
     outcomes: list[list[Admitted] | ThetatrackError] = []
     for batch in batches:
         try:
             outcomes.append(admission.admit(batch))
         except (ConflictError, InvalidError) as refusal:
             outcomes.append(refusal)
-    new = _append(transaction, admission.fresh, admission.retagged) if admission.fresh else []
+    new = _append(transaction, admission.fresh, admission.retagged)
 
     def again(first: int | Receipt) -> Receipt:
         return (new[first] if isinstance(first, int) else first)._replace(duplicate=True)
@@ -51,31 +58,39 @@ def _append(
     transaction: Transaction, answers: Sequence[Answer], retagged: dict[int, list[str]]
 ) -> list[Receipt]:
     """Works column by column, which keeps the loops out of Python."""
-    state, now, count = transaction.state, transaction.now, len(answers)
-    first = transaction.take(count, responses=count)
-    learner_ids, item_ids, scores, given_ids, timestamps, skills, features, live = zip(
-        *answers, strict=True
-    )
-    learners, items = state.learners.enrol_all(learner_ids), state.items.enrol_all(item_ids)
+    if not answers:
+        return []
+    state, now, receipts = transaction.state, transaction.now, list[Receipt]()
+    first = transaction.take(len(answers), responses=len(answers))
+    learners = state.learners.enrol_all([answer.learner for answer in answers])
+    items = state.items.enrol_all([answer.item for answer in answers])
     if state.ledger.merged:
         learners = list(map(state.ledger.resolve, learners))
     state.store_names(transaction.connection)
-    times = log.seconds(list(map(log.fold_time, timestamps, live, repeat(now))))
-    trace = _fold(transaction, Log.of(learners, items, scores, times), first, retagged)
-
     prefix = f"{now:x}{secrets.token_hex(3)}"  # rising ids keep the index's writes together
-    sequences = range(first, first + count)
-    ids = [
-        given or f"{prefix}-{sequence}"
-        for given, sequence in zip(given_ids, sequences, strict=True)
-    ]
-    estimates = trace["probability"], trace["mean"], np.sqrt(trace["variance"])
-    replies = (*(column.tolist() for column in estimates), repeat(state.model_name))
-    sent = (timestamps, live, learners, items, scores, ids, map(_skills_json, skills))
-    as_json = [orjson.dumps(each).decode() if each else None for each in features]
-    rows = zip(repeat(state.id), sequences, repeat(now), *sent, as_json, *replies)
-    log.append_answers(transaction.connection, rows)
-    return list(map(Receipt._make, zip(ids, sequences, *replies, repeat(False))))
+
+    def rows(part: slice) -> Iterator[tuple[Any, ...]]:
+        _, _, scores, given_ids, timestamps, skills, features, live = zip(
+            *answers[part], strict=True
+        )
+        times = clock.seconds(list(map(log.fold_time, timestamps, live, repeat(now))))
+        folded = learners[part], items[part], scores
+        trace = _fold(transaction, Log.of(*folded, times), first, retagged)
+        sequences = range(first, first + len(answers))[part]
+        ids = [given or f"{prefix}-{n}" for given, n in zip(given_ids, sequences, strict=True)]
+        estimates = trace["probability"], trace["mean"], np.sqrt(trace["variance"])
+        replies = (*(column.tolist() for column in estimates), repeat(state.model_name))
+        receipts.extend(map(as_receipt, zip(ids, sequences, *replies, repeat(False))))
+        sent = (timestamps, live, *folded, ids, map(_skills_json, skills))
+        as_json = [orjson.dumps(each).decode() if each else None for each in features]
+        return zip(repeat(state.id), sequences, repeat(now), *sent, as_json, *replies)
+
+    if retagged:  # its events need the connection, which a copy under way would hold
+        log.append_answers(transaction.connection, rows(slice(None)))
+    else:  # Postgres stores each part while the next is folded
+        parts = (slice(start, start + _PART) for start in range(0, len(answers), _PART))
+        log.append_answers(transaction.connection, chain.from_iterable(map(rows, parts)))
+    return receipts
 
 
 def _fold(

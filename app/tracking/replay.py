@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
 from app.store import log, snapshots, versions
@@ -9,7 +10,12 @@ from app.store.courses import Head
 from app.tracking import events
 from app.tracking.history import read_history
 from app.tracking.ledger import Ledger
-from app.tracking.state import CourseState, snapshot_tag
+from app.tracking.state import CourseState, Upcoming, snapshot_tag
+from models.priors import Priors
+from models.tracker import Tracker
+from models.version import Version
+
+WEIGHTS = "weights."  # starts the names of an upload's arrays that are the version's own
 
 
 class Activation(NamedTuple):
@@ -18,6 +24,7 @@ class Activation(NamedTuple):
     version: int = 0
     cutoff: int = 0
     origin: float = 0.0
+    token: str = ""  # of the upload that was announced for it
 
 
 def activation(connection: sa.Connection, head: Head) -> Activation:
@@ -34,10 +41,29 @@ def load(connection: sa.Connection, head: Head) -> CourseState:
     else:
         past = read_history(connection, head.id, active.cutoff)
         sequence, model = active.cutoff, version.fit(past.tags, past.log)
-    ledger = Ledger.read(connection, head.id, sequence)
-    state = CourseState(head._replace(head=sequence), model, name, ledger, sequence if saved else 0)
-    state.model.origin = active.origin
+    state = _resume(connection, head, model, sequence, active.origin)
+    state.model_name, state.snapshot_sequence = name, sequence if saved else 0
+    return state
+
+
+def load_upcoming(connection: sa.Connection, head: Head, upcoming: Upcoming) -> CourseState | None:
+    """The state as it would be under that version, which has no name yet."""
+    arrays = snapshots.download(connection, head.id, upcoming.token, upcoming.checksum)
+    if arrays is None:
+        return None
+    names = [name for name in arrays if name.startswith(WEIGHTS)]
+    weights = {name.removeprefix(WEIGHTS): np.asarray(arrays.pop(name)) for name in names}
+    model = Version(Priors(**upcoming.priors), weights or None).start(arrays)
+    return _resume(connection, head, model, upcoming.cutoff, upcoming.origin)
+
+
+def _resume(
+    connection: sa.Connection, head: Head, model: Tracker, sequence: int, origin: float
+) -> CourseState:
+    model.origin, ledger = origin, Ledger.read(connection, head.id, sequence)
+    state = CourseState(head._replace(head=sequence), model, "", ledger, sequence)
     catch_up(connection, state, head)
+    state.upcoming = None  # one in the tail has most likely started already
     return state
 
 

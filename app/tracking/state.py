@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -44,8 +44,10 @@ class Names:
         return number
 
     def enrol_all(self, labels: Sequence[str]) -> list[int]:
-        known = self.numbers.get
-        return [known(label) or self.enrol(label) for label in labels]
+        try:
+            return list(map(self.numbers.__getitem__, labels))
+        except KeyError:
+            return list(map(self.enrol, labels))
 
     def drop(self, number: int) -> None:
         label, self.labels[number] = self.labels[number], None
@@ -69,6 +71,17 @@ class Names:
             self._stored = self.last
 
 
+class Upcoming(NamedTuple):
+    """A version that is about to start. Its upload has the weights beside the state at `cutoff`."""
+
+    cutoff: int
+    origin: float
+    priors: dict[str, Any]
+    token: str
+    checksum: str
+    tag: str  # which another release, or a course that has swapped meanwhile, will not match
+
+
 @dataclass
 class CourseState:
     position: Head
@@ -76,9 +89,11 @@ class CourseState:
     model_name: str
     ledger: Ledger
     snapshot_sequence: int = 0
+    refolded: int = 0  # answers that corrections have folded again since then
     learners: Names = field(default_factory=lambda: Names("learner", tables.learners))
     items: Names = field(default_factory=lambda: Names("item", tables.items))
     skills: Names = field(default_factory=lambda: Names("skill", tables.skills))
+    upcoming: Upcoming | None = None  # the last one announced
     cache: dict[str, Any] = field(default_factory=dict)  # for readers
     _skills_of: dict[int, list[str]] = field(default_factory=dict)
 

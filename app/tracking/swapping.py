@@ -1,12 +1,13 @@
 """Starting to serve a version.
 
 The log is replayed under the version away from any lock, and the result is uploaded as a snapshot.
-One event then switches the course over. Each server that meets it loads that snapshot and replays
-what came after, so no answer is missed or counted twice.
+One event announces it, and each server loads it and replays what came after. A second event
+switches the course over, so no answer is missed or counted twice.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from app import clock
 from app.store import courses, log, removal, snapshots, versions
 from app.store.courses import Head
 from app.store.database import Database
-from app.tracking import events, replay
+from app.tracking import events, replay, standby
 from app.tracking.history import History, read_history
 from app.tracking.replay import Activation
-from app.tracking.state import snapshot_tag
+from app.tracking.state import Upcoming, snapshot_tag
 from models import estimates
 from models.log import Array
 from models.tracker import Tracker
@@ -39,6 +40,7 @@ class Prepared(NamedTuple):
     cutoff: int
     origin: float
     upload: snapshots.Upload
+    unwanted: list[str]  # uploads to discard afterwards, unless published
 
 
 def read_baseline(connection: sa.Connection, head: Head) -> Baseline:
@@ -56,16 +58,36 @@ def _origin(baseline: Baseline, model: Tracker) -> float:
     return float(moved.mean()) if len(active) else 0.0
 
 
-@contextmanager
-def preparing(database: Database, baseline: Baseline, version: Version) -> Iterator[Prepared]:
-    """Replay and upload. The upload is deleted again unless the block activates it."""
+def _upload(database: Database, baseline: Baseline, version: Version) -> Prepared:
     model = version.fit(baseline.history.tags, baseline.history.log)
-    upload = snapshots.upload(database, baseline.head.id, snapshots.pack(model.arrays()))
+    weights = {replay.WEIGHTS + name: each for name, each in (version.weights or {}).items()}
+    upload = snapshots.upload(database, baseline.head.id, snapshots.pack(model.arrays() | weights))
+    return Prepared(baseline.head.head, _origin(baseline, model), upload, [upload.token])
+
+
+@contextmanager
+def preparing(
+    database: Database, course: str, baseline: Baseline, version: Version
+) -> Iterator[Prepared]:
+    """Replay, upload, and let the servers load it. It is deleted unless the block activates it."""
+    prepared = cutoff, origin, upload, _ = _upload(database, baseline, version)
     try:
-        yield Prepared(baseline.head.head, _origin(baseline, model), upload)
-    finally:
+        upcoming = Upcoming(
+            cutoff,
+            origin,
+            asdict(version.priors),
+            upload.token,
+            upload.checksum,
+            snapshot_tag(baseline.head),
+        )
         with database.write() as connection:
-            snapshots.discard(connection, baseline.head.id, upload)
+            head = courses.require(connection, course, lock=True)
+            if is_current(baseline, head):
+                _append(connection, head, events.UPCOMING, upcoming._asdict())
+        standby.wait_for_servers(database, baseline.head.id)
+        yield prepared
+    finally:
+        snapshots.discard(database, baseline.head.id, prepared.unwanted)
         database.scrub()
 
 
@@ -78,9 +100,11 @@ def _append(connection: sa.Connection, head: Head, kind: str, payload: Any) -> H
 
 def activate(connection: sa.Connection, head: Head, number: int, prepared: Prepared) -> None:
     """The caller holds the course's lock, and has checked `is_current`."""
-    payload = Activation(number, prepared.cutoff, prepared.origin)._asdict()
+    payload = Activation(number, prepared.cutoff, prepared.origin, prepared.upload.token)._asdict()
     head = _append(connection, head._replace(epoch=head.head + 1), events.VERSION, payload)
-    snapshots.publish(connection, head.id, prepared.upload, prepared.cutoff, snapshot_tag(head))
+    prepared.unwanted.extend(
+        snapshots.publish(connection, head.id, prepared.upload, prepared.cutoff, snapshot_tag(head))
+    )
     removal.sweep(connection, head.id, prepared.cutoff)
 
 
@@ -95,7 +119,10 @@ def roll_back(database: Database, course: str, number: int) -> None:
             head = courses.require(connection, course)
             _, version = versions.load(connection, head.id, number)
             baseline = read_baseline(connection, head)
-        with preparing(database, baseline, version) as prepared, database.write() as connection:
+        with (
+            preparing(database, course, baseline, version) as prepared,
+            database.write() as connection,
+        ):
             head = courses.require(connection, course, lock=True)
             if is_current(baseline, head):
                 activate(connection, head._replace(pinned=True), number, prepared)

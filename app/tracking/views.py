@@ -176,25 +176,20 @@ def points(
         keep &= history.time[rows] <= until / clock.SECOND
     shown = np.flatnonzero(keep)[thin(int(keep.sum()), most)]
     answered = history[rows[shown]]
-    columns = (
-        shown + 1,
-        sequences[rows[shown]],
-        answered.time,
-        answered.item,
-        answered.score,
-        line[shown],
-    )
+    instants = (answered.time * clock.SECOND).round().astype("datetime64[us]")
+    labels, estimated = state.items.labels, (line["mean"][shown], line["sd"][shown])
+    columns = shown + 1, sequences[rows[shown]], instants, answered.item, answered.score, *estimated
     found = [
         {
             "number": place,
             "sequence": sequence,
-            "timestamp": moment(time),
+            "timestamp": time,
             "mean": mean,
             "sd": sd,
-            "item": state.items.labels[item],
+            "item": labels[item],
             "score": score,
         }
-        for place, sequence, time, item, score, (mean, sd) in zip(
+        for place, sequence, time, item, score, mean, sd in zip(
             *(column.tolist() for column in columns), strict=True
         )
     ]

@@ -32,6 +32,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "deletions", sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False)
+    )
+    op.create_table(
         "events",
         sa.Column("course", sa.Integer(), nullable=False),
         sa.Column("sequence", sa.BigInteger(), nullable=False),
@@ -96,7 +99,9 @@ def upgrade() -> None:
         sa.Column("learner", sa.Integer(), nullable=False),
         sa.Column("item", sa.Integer(), nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column(
+            "id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False
+        ),
         sa.Column("skills", sa.Text()),
         sa.Column("features", sa.Text()),
         sa.Column("probability", sa.Double(), nullable=False),
@@ -107,7 +112,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("course", "sequence"),
     )
     op.create_index("responses_by_id", "responses", ["course", "id"], unique=True)
-    op.create_index("responses_by_learner", "responses", ["course", "learner", "sequence"])
+    op.create_index(
+        "responses_by_learner", "responses", ["course", sa.text("(sequence >> 17)"), "learner"]
+    )
     op.create_index(
         "responses_removed",
         "responses",
@@ -182,3 +189,11 @@ def upgrade() -> None:
         sa.Column("weights", sa.LargeBinary()),
         sa.PrimaryKeyConstraint("course", "number"),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        # Compressing these would take far longer than writing them, some under a course's lock.
+        for table, column in (
+            ("analyses", "arrays"),
+            ("snapshot_parts", "data"),
+            ("versions", "weights"),
+        ):
+            op.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")

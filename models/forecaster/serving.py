@@ -90,8 +90,10 @@ class Historian(Tracker):
         super().forget(numbers)
         for table in self._per_learner():
             table.rows[numbers] = table.rows[0]
+        is_forgotten = np.zeros(self.learners.size, bool)
+        is_forgotten[numbers] = True
         for table, sparse in ((self.skill_history, self.cells), (self.pair_history, self.pairs)):
-            table.used[np.isin(sparse.rows["learner"][: table.size], numbers)] = table.rows[0]
+            table.used[is_forgotten[sparse.rows["learner"][: table.size]]] = table.rows[0]
 
 
 class Forecaster(Historian):

@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from app.store import tables
+from app.store import courses, deletion, tables
 from app.tracking.course import Course
 from tests.support import samples
-from tests.support.service import send, serving, summary
+from tests.support.service import Process, environment, send, serving, summary
+from tests.support.stores import wait_for
 
 SECRET = "zoe-1234"
 
@@ -129,6 +130,16 @@ def test_deleting_a_course_leaves_nothing_and_frees_its_name(busy, database, dat
         assert dump(database).startswith(repr([[]] * len(tables.metadata.tables)).encode())
         send(busy, attempts("a", 1))
         assert summary(replica)["responses"] == 1
+
+
+def test_a_worker_completes_a_deletion_that_was_cut_short(busy, database, database_url):
+    with database.write() as connection:
+        deletion.begin(connection, courses.require(connection, "c", lock=True).id)
+    assert busy.get("learners").status_code == 404
+    with Process(environment(database_url), "worker"):
+        wait_for(
+            lambda: dump(database).startswith(repr([[]] * len(tables.metadata.tables)).encode())
+        )
 
 
 @pytest.mark.parametrize("seed", range(2))

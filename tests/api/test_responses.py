@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app import limits
+from app.errors import InvalidError
+from app.records import parse_answer
 from tests.support import samples
 from tests.support.service import root, summary
 
@@ -157,3 +159,24 @@ def test_concurrent_predictions_each_get_their_own(client, train):
 
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(ask, range(80))) == list(map(ask, range(80)))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "expected"),
+    [
+        ("7", "7"),
+        ("7.0", "7"),
+        ("-3", "-3"),
+        ('"07"', "07"),
+        ("1" * 30, "1" * 30),
+        ('"a\\n"', "a\n"),
+    ]
+    + [(bad, None) for bad in ("7.5", "NaN", "1e999", "true", '""', '"\\u0000"', "null", "[7]")],
+)
+def test_an_id_is_text_or_a_whole_number(spelling, expected):
+    line = f'{{"learner": {spelling}, "item": 1, "correct": true}}'.encode()
+    if expected is None:
+        with pytest.raises(InvalidError, match="learner: use a whole number, or text"):
+            parse_answer(line)
+    else:
+        assert parse_answer(line).learner == expected

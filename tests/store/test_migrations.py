@@ -11,6 +11,7 @@ from app.store.tables import REVISION, metadata
 from tests.support.service import Process, environment
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # test_log.py covers it on SQLite
 def test_migrations_build_the_declared_schema(database):
     with database.connect() as connection:
         context = MigrationContext.configure(connection)

@@ -6,25 +6,13 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from app.records import Answer, ItemDescription, Response
+from app.records import Answer, ItemDescription
 from app.settings import Settings
 from app.store import courses, tables
-from app.tracking import describing, recording
+from app.tracking import corrections, describing
 from app.tracking.course import Course
 from app.tracking.hub import Hub
-from tests.support import samples
-
-
-def record(course, count, seed):
-    answers = [Response(**answer).answer() for answer in samples.responses(count, seed)]
-    return course.write(partial(recording.record, batches=[answers]), create=True)[0]
-
-
-def fingerprint(course):
-    state = course.read()
-    arrays = {name: rows.tobytes() for name, rows in state.model.arrays().items()}
-    labels = [list(names.labels) for names in (state.learners, state.items, state.skills)]
-    return state.position, labels, arrays
+from tests.support.courses import fingerprint, record
 
 
 def execute(database, *statements):
@@ -112,3 +100,16 @@ def test_waiting_requests_share_a_commit_and_fail_alone(database):
         assert (
             connection.scalar(sa.select(sa.func.count(tables.responses.c.received.distinct()))) == 1
         )
+
+
+def test_a_snapshot_is_made_only_if_it_saves_enough_replay(database):
+    first, second = Course(database, "c"), Course(database, "c")
+    record(first, 300, 0)
+    second.read()
+    first.prepare_snapshot()()
+    record(second, 10, 1)
+    second.prepare_snapshot(least=100)()
+    assert second.unsaved() == 10  # it found the other's, and made none
+    second.write(partial(corrections.regrade_answer, answer_id="a0-0", score=0.5))
+    refolded = second.state.model.learners.rows["responses"][1]
+    assert second.unsaved() == 11 + refolded

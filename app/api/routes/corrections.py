@@ -1,21 +1,20 @@
 """Voiding, regrading and merging."""
 
 from functools import partial
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Body, Request
 from pydantic import BaseModel
 
 from app.api.access import allow, guarded_router, hub
 from app.api.schemas import example
-from app.records import Graded, Id, Label, Strict
+from app.records import Credit, Id, Label, Strict
 from app.store.keys import ADMIN, WRITE
 from app.tracking import corrections
 
 router = guarded_router("corrections")
 
-
-class Grade(Graded):
-    model_config = example({"correct": True})
+Grade = Annotated[Credit, Body()]
 
 
 class Merge(Strict):
@@ -48,7 +47,7 @@ async def void_response(request: Request, course: Label, answer: Label) -> Corre
 async def regrade_response(
     request: Request, course: Label, answer: Label, body: Grade
 ) -> Corrected:
-    return await _answer(request, course, answer, body.credit)
+    return await _answer(request, course, answer, body)
 
 
 @router.post("/items/{item:id}/void", openapi_extra=allow(WRITE))
@@ -60,7 +59,7 @@ async def void_item(request: Request, course: Label, item: Label) -> Corrected:
 @router.post("/items/{item:id}/regrade", openapi_extra=allow(WRITE))
 async def regrade_item(request: Request, course: Label, item: Label, body: Grade) -> Corrected:
     """Give this grade to every valid answer that the item has had so far."""
-    return await _item(request, course, item, body.credit)
+    return await _item(request, course, item, body)
 
 
 @router.post("/learners/{learner:id}/merge", status_code=204, openapi_extra=allow(ADMIN))

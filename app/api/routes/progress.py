@@ -1,5 +1,6 @@
 """How a class or a learner is getting on."""
 
+from functools import partial
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -83,11 +84,19 @@ async def read_overview(
     """Who is struggling, improving or idle, and the hardest skills."""
     key = grant(request)
 
+    def survey(
+        connection: sa.Connection, state: CourseState
+    ) -> tuple[list[int], progress.Standings]:
+        return reach.listed(connection, state, key, group), progress.Standings(state)
+
+    learners, standings = await hub(request).query(course, survey)
+    trends = await hub(request).sql(partial(standings.trends, learners=learners))
+
     def view(connection: sa.Connection, state: CourseState) -> views.View:
         groups = (
             filter(None, [key.group]) if key.is_narrow else names.group_names(connection, state.id)
         )
-        found = progress.overview(connection, state, reach.listed(connection, state, key, group))
+        found = progress.overview(connection, state, learners, standings, trends)
         return found | {"groups": sorted(groups, key=views.natural)}
 
     return reply(await hub(request).query(course, view))

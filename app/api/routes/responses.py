@@ -1,14 +1,14 @@
 """Answers in, predictions out."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Body, Request, Response
 
-from app import clock, records
+from app import clock
 from app.api import reach, schemas
 from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
-from app.records import Label, Receipt
+from app.records import Label, Receipt, SentAnswer
 from app.store.keys import READ, WRITE
 from app.tracking import views
 
@@ -16,16 +16,17 @@ router = guarded_router("responses")
 
 
 def _result(receipt: Receipt) -> dict[str, Any]:
-    if not receipt.sequence:
+    answer, sequence, probability, mean, sd, model, duplicate = receipt
+    if not sequence:
         erased = dict.fromkeys(("sequence", "probability", "ability"))
-        return {"id": receipt.id, "duplicate": True, "model": receipt.model, **erased}
+        return {"id": answer, "duplicate": True, "model": model, **erased}
     return {
-        "id": receipt.id,
-        "sequence": receipt.sequence,
-        "duplicate": receipt.duplicate,
-        "probability": receipt.probability,
-        "ability": {"mean": receipt.mean, "sd": receipt.sd},
-        "model": receipt.model,
+        "id": answer,
+        "sequence": sequence,
+        "duplicate": duplicate,
+        "probability": probability,
+        "ability": {"mean": mean, "sd": sd},
+        "model": model,
     }
 
 
@@ -36,9 +37,11 @@ def _result(receipt: Receipt) -> dict[str, Any]:
     responses={200: {"model": schemas.Result, "description": "A retry: the first result again."}},
     openapi_extra=allow(WRITE, narrow=True),
 )
-async def record_response(request: Request, course: Label, body: records.Response) -> Response:
+async def record_response(
+    request: Request, course: Label, body: Annotated[SentAnswer, Body()]
+) -> Response:
     """Store one answer. The reply comes only once it is committed."""
-    answers = [body.answer()]
+    answers = [body]
     await reach.check_answers(request, course, answers)
     (receipt,) = await hub(request).record(course, answers, may_create(request))
     return reply(_result(receipt), 200 if receipt.duplicate else 201)
@@ -49,7 +52,7 @@ async def record_response(request: Request, course: Label, body: records.Respons
 )
 async def record_batch(request: Request, course: Label, body: schemas.Batch) -> Response:
     """Store answers in order, all or none. Retries among them count once."""
-    answers = [response.answer() for response in body.responses]
+    answers = body.responses
     await reach.check_answers(request, course, answers)
     receipts = await hub(request).record(course, answers, may_create(request))
     return reply({"results": [_result(receipt) for receipt in receipts]})

@@ -1,0 +1,1 @@
+"""Every route and command, timed on a simulated course that is trained, with keys checked."""

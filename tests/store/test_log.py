@@ -1,0 +1,89 @@
+"""The log reads back exactly, by span and by learner, across the blocks of its index."""
+
+import numpy as np
+import sqlalchemy as sa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.store import log, tables
+
+BLOCK = 1 << tables.BLOCK_BITS
+NOW = 1_800_000_000_000_000
+
+ANSWERS = st.dictionaries(
+    st.builds(lambda block, step: block * BLOCK + step, st.integers(1, 3), st.integers(-2, 2)),
+    st.tuples(
+        st.integers(1, 3),
+        st.integers(1, 2**31 - 1),
+        st.floats(0, 1, allow_subnormal=False),
+        st.none() | st.integers(-(10**15), NOW),
+    ),
+)
+
+
+def store(connection, answers):
+    connection.execute(tables.responses.delete())
+    rows = [
+        (
+            1,
+            sequence,
+            NOW,
+            time,
+            False,
+            learner,
+            item,
+            score,
+            str(sequence),
+            None,
+            None,
+            0,
+            0,
+            0,
+            "",
+        )
+        for sequence, (learner, item, score, time) in answers.items()
+    ]
+    log.append_answers(connection, rows)
+
+
+def as_rows(sequences, answers):
+    times = [None if np.isnan(time) else time for time in answers.time]
+    return list(zip(sequences, *answers.columns()[:3], times, strict=True))
+
+
+@given(ANSWERS, st.integers(0, 4 * BLOCK))
+def test_what_is_read_is_what_was_stored(database, answers, upto):
+    expected = [
+        (sequence, learner, item, score, None if time is None else time / 1e6)
+        for sequence, (learner, item, score, time) in sorted(answers.items())
+        if sequence <= upto
+    ]
+    theirs = [row for row in expected if row[1] in (1, 3)]
+    with database.write() as connection:
+        store(connection, answers)
+        assert as_rows(*log.answers_between(connection, 1, 0, upto)) == expected
+        assert as_rows(*log.answers_of(connection, 1, [3, 1], upto)) == theirs
+        assert log.last_items(connection, 1, [3, 1], upto, 2) == [r[2] for r in theirs[::-1][:2]]
+
+
+def test_a_learners_answers_are_found_through_their_index(database):
+    explained = []
+
+    def explain(_connection, cursor, statement, values, *_):
+        prefix = "EXPLAIN QUERY PLAN" if database.path else "EXPLAIN"
+        explained.append(repr(cursor.execute(f"{prefix} {statement}", values).fetchall()))
+
+    with database.write() as connection:
+        store(connection, {n: (n % 2_000, 1, 1.0, None) for n in range(1, 20_000)})
+        if not database.path:
+            connection.exec_driver_sql("ANALYZE responses")
+        sa.event.listen(connection, "before_cursor_execute", explain)
+        log.answers_of(connection, 1, [5], 20_000)
+        log.last_items(connection, 1, [5], 20_000, 20)
+    for plan in explained:
+        assert "responses_by_learner" in plan
+        assert (
+            "<expr>=? AND learner=?" in plan
+            or "Index Cond: ((course = 1) AND ((sequence >> 17)" in plan
+        )
+    assert len(explained) == 2

@@ -1,0 +1,22 @@
+"""A course driven directly, with no server."""
+
+from functools import partial
+
+import orjson
+
+from app.records import Receipt, parse_answer
+from app.tracking import recording
+from app.tracking.course import Course
+from tests.support import samples
+
+
+def record(course: Course, count: int, seed: int) -> list[Receipt]:
+    answers = [parse_answer(orjson.dumps(answer)) for answer in samples.responses(count, seed)]
+    return course.write(partial(recording.record, batches=[answers]), create=True)[0]
+
+
+def fingerprint(course: Course) -> object:
+    state = course.read()
+    arrays = {name: rows.tobytes() for name, rows in state.model.arrays().items()}
+    labels = [list(names.labels) for names in (state.learners, state.items, state.skills)]
+    return state.position, labels, arrays
