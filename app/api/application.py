@@ -4,10 +4,11 @@ import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.routing import APIRoute
 
 from app import dashboard
 from app.api import problems
@@ -29,6 +30,7 @@ from app.api.routes import (
     training,
     uploads,
 )
+from app.api.shortcut import Shortcut
 from app.tracking.hub import Hub
 from app.tracking.warmup import compile_kernels
 
@@ -65,8 +67,9 @@ def create_app(hub: Hub) -> FastAPI:
     modules = [responses, streams, courses, learners, items, corrections, training, privacy]
     modules += [curriculum, progress, uploads, protocols, health]
     for router in (*(each.router for each in modules), protocols.open_router, health.guarded):
-        app.router.routes += router.routes  # flat, and the busiest first: matching is a scan
+        app.router.routes += router.routes  # flat, which is quicker to match
     dashboard.install(app)
+    app.add_middleware(Shortcut, routes=cast(list[APIRoute], responses.router.routes))
     app.add_middleware(Gateway, latency=app.state.monitor.latency)
     if origins := hub.settings.cors_origins.replace(",", " ").split():
         app.add_middleware(

@@ -66,7 +66,7 @@ def _invalid(errors: Sequence[Any]) -> Response:
     return problem(422, detail, errors=[{"field": f, "message": m} for f, m in found])
 
 
-async def _translate(_request: Request, error: Exception) -> Response:
+async def translate(_request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return _invalid(error.errors())
     if isinstance(error, HTTPException):
@@ -80,4 +80,4 @@ async def _translate(_request: Request, error: Exception) -> Response:
 
 def install(app: FastAPI) -> None:
     for kind in (RequestValidationError, HTTPException, ThetatrackError):
-        app.add_exception_handler(kind, _translate)
+        app.add_exception_handler(kind, translate)

@@ -25,12 +25,17 @@ class Head(NamedTuple):
 
 _HEAD = sa.select(*courses.c[Head._fields]).where(courses.c.name == sa.bindparam("name"))
 _LOCKED_HEAD = _HEAD.with_for_update()
+_MOVED = ("head", "stamp", "responses", "epoch", "pinned")
 _ADVANCE = courses.update().where(courses.c.id == sa.bindparam("course"))
+_ADVANCE = _ADVANCE.values({name: sa.bindparam(name) for name in _MOVED})
 
 
 def head(connection: sa.Connection, name: str, *, lock: bool = False) -> Head | None:
-    row = connection.execute(_LOCKED_HEAD if lock else _HEAD, {"name": name}).first()
-    return None if row is None else Head(*row)
+    if lock:
+        rows = dialects.run(connection, _LOCKED_HEAD, name=name)
+    else:
+        rows = connection.execute(_HEAD, {"name": name}).all()
+    return Head(*rows[0]) if rows else None
 
 
 def require(connection: sa.Connection, name: str, *, lock: bool = False) -> Head:
@@ -46,8 +51,7 @@ def create(connection: sa.Connection, name: str) -> None:
 
 
 def advance(connection: sa.Connection, to: Head) -> None:
-    moved = {"course": to.id, "head": to.head, "stamp": to.stamp, "responses": to.responses}
-    connection.execute(_ADVANCE, moved | {"epoch": to.epoch, "pinned": to.pinned})
+    dialects.run(connection, _ADVANCE, course=to.id, **{name: getattr(to, name) for name in _MOVED})
 
 
 def listing(connection: sa.Connection) -> list[tuple[str, int]]:

@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -68,14 +70,25 @@ def _psycopg_cursor(connection: sa.Connection, statement: str) -> Iterator[Any]:
         raise sa.exc.DBAPIError.instance(statement, None, error, psycopg.Error) from error
 
 
-def blob(connection: sa.Connection, query: sa.Select[bytes]) -> bytes | None:
-    """One binary value, which Postgres would by default spell out in hexadecimal."""
+@cache
+def _for_postgres(statement: sa.ClauseElement) -> str:
+    return str(statement.compile(dialect=postgresql.psycopg.dialect()))  # type: ignore[no-untyped-call]
+
+
+def run(connection: sa.Connection, statement: Any, **values: Any) -> Sequence[Sequence[Any]]:
+    """Execute a statement that is built once and runs very often.
+
+    On Postgres it goes straight to the driver. That takes a third of the time, and brings binary
+    values back as they are, not spelt out in hexadecimal.
+    """
     if not is_postgres(connection):
-        return connection.scalar(query)
-    compiled = query.compile(connection)
-    with _psycopg_cursor(connection, compiled.string) as cursor:
-        row = cursor.execute(compiled.string, compiled.params, binary=True).fetchone()
-    return row and row[0]
+        found = connection.execute(statement, values)
+        return found.all() if found.returns_rows else []
+    text = _for_postgres(statement)
+    bound = {k: orjson.dumps(v).decode() if type(v) is list else v for k, v in values.items()}
+    with _psycopg_cursor(connection, text) as cursor:
+        cursor.execute(text, bound, binary=True)
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
 
 def append(

@@ -90,10 +90,10 @@ def _with_ids(is_postgres: bool) -> sa.Select[Any]:
 
 
 def with_ids(connection: sa.Connection, course: int, ids: Collection[str]) -> list[StoredAnswer]:
-    found = connection.execute(
-        _with_ids(dialects.is_postgres(connection)), {"course": course, "ids": list(ids)}
+    query = _with_ids(dialects.is_postgres(connection))
+    return list(
+        map(StoredAnswer._make, dialects.run(connection, query, course=course, ids=list(ids)))
     )
-    return [StoredAnswer._make(row) for row in found.all()]
 
 
 def of_learners(

@@ -49,9 +49,9 @@ def _buried(is_postgres: bool) -> sa.Select[str]:
 
 def buried(connection: sa.Connection, head: Head, ids: Collection[str]) -> set[str]:
     by_digest = {digest(head, each): each for each in ids}
-    values = {"course": head.id, "digests": list(by_digest)}
-    found = connection.scalars(_buried(dialects.is_postgres(connection)), values)
-    return {by_digest[each] for each in found}
+    query = _buried(dialects.is_postgres(connection))
+    found = dialects.run(connection, query, course=head.id, digests=list(by_digest))
+    return {by_digest[each] for (each,) in found}
 
 
 def bury(connection: sa.Connection, head: Head, ids: Collection[str]) -> None:

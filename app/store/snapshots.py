@@ -25,6 +25,9 @@ logger = logging.getLogger(__name__)
 
 _UPLOAD_TIME = 3_600 * clock.SECOND
 _PART_BYTES = 1 << 20  # each in a transaction of its own, so that answers get in between
+_PART = sa.select(snapshot_parts.c.data).where(
+    *(snapshot_parts.c[name] == sa.bindparam(name) for name in ("course", "token", "part"))
+)
 
 
 class Upload(NamedTuple):
@@ -115,12 +118,11 @@ def load(connection: sa.Connection, course: int, tag: str) -> tuple[int, dict[st
 def download(
     connection: sa.Connection, course: int, token: str, checksum: str
 ) -> dict[str, Array] | None:
-    part = sa.select(snapshot_parts.c.data).where(_parts(course, token))
     digest, count = hashlib.sha256(), 0
     with tempfile.TemporaryFile() as file:
-        while data := dialects.blob(connection, part.where(snapshot_parts.c.part == count)):
-            digest.update(data)
-            file.write(data)
+        while found := dialects.run(connection, _PART, course=course, token=token, part=count):
+            digest.update(found[0][0])
+            file.write(found[0][0])
             count += 1
         if digest.hexdigest() != checksum:
             logger.warning("a snapshot of course %d is damaged or gone", course)
