@@ -119,7 +119,7 @@ class Cluster:
             connection.execute(tables.snapshots.delete())
         fresh = Course(self.database, "c").read()
         with self.database.read() as connection:
-            learners = views.learners(connection, fresh, fresh.learner_numbers())
+            learners = views.learners(connection, fresh, fresh.learner_numbers().tolist())
         assert sum(learner["responses"] for learner in learners) == fresh.position.responses
         for replica in self.replicas:
             live = replica.client.get("learners", params={"limit": 10_000}).json()["learners"]

@@ -133,6 +133,8 @@ class Tracker:
     def _located(self, log: Log) -> Iterator[tuple[Log, Places]]:
         """Chunks and their rows. While the caller folds one, a second thread locates the next."""
         chunk, *later = log.chunks()
+        if later:
+            self._make_room(log)  # at once, which spares the copies of growing step by step
         places = self._locate(chunk, self._make_room(chunk))
         if later:
             with ThreadPoolExecutor(1) as helper:

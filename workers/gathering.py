@@ -22,7 +22,7 @@ def _answer_features(
     connection: sa.Connection, baseline: Baseline
 ) -> tuple[Encoded | None, Array | None]:
     codes, by_sequence = {"null": 0}, np.zeros(baseline.head.head + 1, np.int32)
-    for sequence, text in log.features_upto(connection, baseline.head.id, baseline.head.head):
+    for sequence, text in log.features_between(connection, baseline.head.id, 0, baseline.head.head):
         if len(codes) < _MOST_DISTINCT_FEATURES:
             codes.setdefault(text, len(codes))
         by_sequence[sequence] = codes.get(text, 0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+import numpy as np
 import sqlalchemy as sa
 from fastapi import Request
 
@@ -12,6 +13,7 @@ from app.records import Answer
 from app.store import names
 from app.store.keys import Grant
 from app.tracking.state import CourseState
+from models.log import Array
 
 Result = TypeVar("Result")
 
@@ -28,14 +30,13 @@ def members(connection: sa.Connection, state: CourseState, group: str) -> list[i
     return [number for number in found if number <= state.learners.last]
 
 
-def listed(
-    connection: sa.Connection, state: CourseState, key: Grant, group: str | None
-) -> list[int]:
+def listed(connection: sa.Connection, state: CourseState, key: Grant, group: str | None) -> Array:
     """The learners of a group, or of the course, that the key may see."""
     allowed = reachable(connection, state, key)
-    if group is None:
-        return state.learner_numbers() if allowed is None else sorted(allowed)
-    return [n for n in members(connection, state, group) if allowed is None or n in allowed]
+    if group is not None:
+        in_group = set(members(connection, state, group))
+        allowed = in_group if allowed is None else allowed & in_group
+    return state.learner_numbers() if allowed is None else np.array(sorted(allowed), np.int64)
 
 
 def check(connection: sa.Connection, state: CourseState, key: Grant, labels: Iterable[str]) -> None:

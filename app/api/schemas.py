@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from app import limits
 from app.records import Id, Instant, ItemDescription, LearnerDescription, SentAnswer, Strict
 
-Element = TypeVar("Element")
 Model = Annotated[str, Field(description="The serving version.", examples=["tracker-0"])]
 Chance = Annotated[float, Field(ge=0, le=1, examples=[0.64])]
 
@@ -22,8 +21,9 @@ class Paging(BaseModel):
     offset: int = Field(0, ge=0, lt=1 << 31)
     limit: int = Field(100, ge=1, le=limits.PAGE)
 
-    def of(self, whole: Sequence[Element]) -> Sequence[Element]:
-        return whole[self.offset : self.offset + self.limit]
+    @property
+    def span(self) -> slice:
+        return slice(self.offset, self.offset + self.limit)
 
     def page(self, name: str, entries: Sequence[Any], total: int) -> dict[str, Any]:
         following = self.offset + self.limit

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from app import spreadsheet
@@ -14,7 +15,7 @@ from app.cli.common import connect, tell
 from app.errors import InvalidError
 from app.store import courses
 from app.tracking import replay
-from app.tracking.exporting import TABLES, Rows
+from app.tracking.exporting import TABLES, Pages
 
 
 def _json(value: Any) -> str:
@@ -25,27 +26,26 @@ _CSV_CELLS: dict[type, Callable[[Any], Any]] = {
     str: spreadsheet.as_text,
     list: lambda labels: spreadsheet.as_text(spreadsheet.joined(labels)),
     dict: _json,
-    datetime: lambda moment: moment.isoformat().replace("+00:00", "Z"),
+    datetime: lambda moment: f"{moment.isoformat()}Z",
     float: lambda number: int(number) if float(number).is_integer() else number,
 }
 
 
-def _write_csv(path: Path, columns: dict[str, type], pages: Rows) -> None:
+def _write_csv(path: Path, columns: dict[str, type], pages: Pages) -> None:
     cells = [_CSV_CELLS.get(kind, str) for kind in columns.values()]
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         for page in pages:
-            writer.writerows(
-                [
-                    None if value is None else cell(value)
-                    for cell, value in zip(cells, row, strict=True)
-                ]
-                for row in page
+            values = (each.tolist() if isinstance(each, np.ndarray) else each for each in page)
+            texts = (
+                [None if value is None else cell(value) for value in column]
+                for cell, column in zip(cells, values, strict=True)
             )
+            writer.writerows(zip(*texts, strict=True))
 
 
-def _write_parquet(path: Path, columns: dict[str, type], pages: Rows) -> None:
+def _write_parquet(path: Path, columns: dict[str, type], pages: Pages) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -53,10 +53,10 @@ def _write_parquet(path: Path, columns: dict[str, type], pages: Rows) -> None:
     kinds |= {int: pa.int64(), float: pa.float64(), datetime: pa.timestamp("us", "UTC")}
     schema = pa.schema({name: kinds[kind] for name, kind in columns.items()})
     with parquet.ParquetWriter(path, schema) as writer:
-        for page in filter(None, pages):
+        for page in pages:
             values = [
                 [value and _json(value) for value in column] if kind is dict else column
-                for kind, column in zip(columns.values(), zip(*page, strict=True), strict=True)
+                for kind, column in zip(columns.values(), page, strict=True)
             ]
             writer.write_batch(pa.record_batch(values, schema))
 
@@ -71,7 +71,7 @@ def run(options: Namespace) -> None:
         with connect().read() as connection:
             state = replay.load(connection, courses.require(connection, options.course))
             unfinished.touch(mode=0o600)
-            write(unfinished, table.columns, table.rows(connection, state))
+            write(unfinished, table.columns, table.pages(connection, state))
         unfinished.replace(output)
     finally:
         unfinished.unlink(missing_ok=True)

@@ -41,14 +41,14 @@ def one_of(
     return among(is_postgres(connection), column, None, list(values))
 
 
-def listed(on_postgres: bool, numbers: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
-    """An aggregate: the numbers, exactly, between commas. Far quicker to fetch than rows."""
-    if on_postgres:
-        numbers = sa.cast(numbers, sa.Text)
-    elif isinstance(numbers.type, sa.Double):  # SQLite's own cast keeps 15 digits, and is slow
-        whole = sa.cast(numbers, sa.Integer)
-        numbers = sa.case((numbers == whole, whole), else_=sa.func.quote(numbers))
-    return sa.func.aggregate_strings(numbers, ",")
+def listed(on_postgres: bool, values: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+    """An aggregate: the values as exact JSON, between commas. Far quicker to fetch than rows."""
+    if isinstance(values.type, sa.Text):
+        values = sa.func.to_json(values) if on_postgres else sa.func.json_quote(values)
+    elif isinstance(values.type, sa.Double) and not on_postgres:
+        whole = sa.cast(values, sa.Integer)  # SQLite's cast to text keeps 15 digits, and is slow
+        values = sa.case((values == whole, whole), else_=sa.func.quote(values))
+    return sa.func.aggregate_strings(sa.cast(values, sa.Text) if on_postgres else values, ",")
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

@@ -57,6 +57,12 @@ _FOLD_TIME = sa.case(
     (responses.c.timestamp.is_not(None) | responses.c.live, responses.c.received),
     else_=sa.literal(clock.UNDATED, sa.BigInteger),
 )
+_DATED = sa.func.coalesce(  # `StoredAnswer.dated` in SQL
+    responses.c.timestamp,
+    sa.case(
+        (responses.c.live, responses.c.received), else_=sa.literal(clock.UNDATED, sa.BigInteger)
+    ),
+)
 SERVED = np.dtype(
     [
         ("sequence", "i8"),
@@ -66,6 +72,7 @@ SERVED = np.dtype(
         ("probability", "f8"),
     ]
 )
+_KINDS = {int: np.int64, float: np.float64, str: object}
 _STORED = sa.select(*responses.c[StoredAnswer._fields])
 
 
@@ -149,7 +156,7 @@ def _columns(
     columns = (responses.c.sequence, *columns)
     texts = connection.execute(_listing(dialects.is_postgres(connection), *columns).where(chosen))
     found = [
-        np.array(orjson.loads(f"[{text or ''}]"), column.type.python_type)
+        np.array(orjson.loads(f"[{text or ''}]"), _KINDS[column.type.python_type])
         for text, column in zip(texts.one(), columns, strict=True)
     ]
     order = np.argsort(found[0], kind="stable")
@@ -186,6 +193,12 @@ def answers_of(
     return _folded(connection, chosen if item is None else chosen & (responses.c.item == item))
 
 
+def sent_between(connection: sa.Connection, course: int, after: int, upto: int) -> list[Array]:
+    """The columns sequence, id, learner, item, score, and the instant that users see."""
+    chosen = _span(responses, course, after, upto) & responses.c.removed.is_(None)
+    return _columns(connection, chosen, *responses.c["id", "learner", "item", "score"], _DATED)
+
+
 def last_items(
     connection: sa.Connection, course: int, learners: Collection[int], upto: int, count: int
 ) -> Sequence[int]:
@@ -213,12 +226,14 @@ def served(connection: sa.Connection, course: int, after: int, upto: int) -> Arr
     return np.fromiter(map(tuple, rows), SERVED, len(rows))
 
 
-def features_upto(connection: sa.Connection, course: int, upto: int) -> Iterator[tuple[int, str]]:
+def features_between(
+    connection: sa.Connection, course: int, after: int, upto: int
+) -> Iterator[tuple[int, str]]:
     """The sequence number and features, as JSON, of each answer that has some."""
     query = sa.select(responses.c.sequence, responses.c.features)
     query = query.where(responses.c.features.is_not(None))
-    for after, end in pages(0, upto):
-        yield from connection.execute(query.where(_span(responses, course, after, end)))
+    for span in pages(after, upto):
+        yield from connection.execute(query.where(_span(responses, course, *span)))
 
 
 def stamp_at(connection: sa.Connection, course: int, sequence: int) -> int | None:

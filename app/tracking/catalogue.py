@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.store import analyses, names, tables
+from app.tracking.directory import Directory
 from app.tracking.state import CourseState
 from models.curriculum.subject import Analysis, blank_summary
 from models.log import Array
@@ -19,6 +20,7 @@ FLAGS = ("miskeyed", "mistagged", "redundant")
 class Catalogue:
     details: dict[int, dict[str, Any]]  # of the items that have any
     analysis: Analysis
+    directory: Directory
 
     @cached_property
     def retired(self) -> list[int]:
@@ -49,14 +51,14 @@ def catalogue(connection: sa.Connection, state: CourseState) -> Catalogue:
     cached: Catalogue | None = state.cache.get("catalogue")
     version = analyses.version_of(connection, state.id)
     if cached is None or cached.analysis.summary.get("version") != version:
-        if (analysis := state.cache.get("analysis")) is None or analysis.summary[
-            "version"
-        ] != version:
+        analysis = state.cache.get("analysis")  # which outlasts a change to the items
+        if analysis is None or analysis.summary["version"] != version:
             untrained = blank_summary("The course has not been trained yet.") | {"version": None}
-            analysis = state.cache["analysis"] = analyses.load(connection, state.id) or Analysis(
-                untrained
-            )
+            analysis = analyses.load(connection, state.id) or Analysis(untrained)
+            state.cache["analysis"] = analysis
         details = names.details(connection, tables.items, state.id)
         described = {number: item for number, item in details.items() if any(item.values())}
-        cached = state.cache["catalogue"] = Catalogue(described, analysis)
+        cached = state.cache["catalogue"] = Catalogue(
+            described, analysis, Directory(state.items.labels)
+        )
     return cached

@@ -23,6 +23,8 @@ def tags_event(sequence: int, tags: Mapping[int, Sequence[int]]) -> Event:
 
 def apply(connection: sa.Connection, state: CourseState, event: Event) -> int:
     """Returns the change in the number of valid answers."""
+    if event.kind in (DESCRIBED, CORRECTION):
+        state.cache.pop("learners", None)
     if event.kind == TAGS:
         state.tag(dict(event.payload))
     elif event.kind == UPCOMING:

@@ -12,35 +12,48 @@ from app.store import log
 from app.tracking import item_views, views
 from app.tracking.catalogue import catalogue
 from app.tracking.state import CourseState
+from models.log import Log
 
-Rows = Iterator[list[Sequence[Any]]]  # in pages
+Pages = Iterator[list[Any]]  # each a list of columns
+Rows = Iterator[list[Sequence[Any]]]  # each a list of rows
 
 
 class Table(NamedTuple):
     columns: dict[str, type]
-    rows: Callable[[sa.Connection, CourseState], Rows]
+    pages: Callable[[sa.Connection, CourseState], Pages]
 
 
 def _pages(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
     return (numbers[start : start + 2_000] for start in range(0, len(numbers), 2_000))
 
 
-def _answers(connection: sa.Connection, state: CourseState) -> Rows:
-    ledger, learners, items = state.ledger, state.learners.labels, state.items.labels
-    skills = [state.skills_of(label or "") for label in items]
+def _answers(connection: sa.Connection, state: CourseState) -> Pages:
+    learners, items = (np.array(names.labels, object) for names in (state.learners, state.items))
+    skills = np.fromiter((state.skills_of(label or "") for label in items), object)
     for span in log.pages(0, state.position.head):
+        stored, ids, learner, item, score, instants = log.sent_between(connection, state.id, *span)
+        sequences, valid = state.ledger.correct(stored, Log.of(learner, item, score))
+        rows, features = (
+            stored.searchsorted(sequences),
+            dict(log.features_between(connection, state.id, *span)),
+        )
+        moments = np.where(
+            instants == clock.UNDATED, np.datetime64("NaT"), instants.view("datetime64[us]")
+        )
         yield [
-            (
-                *(row.sequence, row.id, learners[ledger.resolve(row.learner)], items[row.item]),
-                *(score, clock.to_datetime(row.dated), skills[row.item], row.features),
-            )
-            for row in log.stored_between(connection, state.id, *span)
-            if (score := ledger.scores.get(row.sequence, row.score)) is not None
+            *(sequences, ids[rows], learners[valid.learner], items[valid.item], valid.score),
+            *(moments[rows], skills[valid.item], list(map(features.get, sequences.tolist()))),
         ]
 
 
+def _by_rows(
+    pages: Callable[[sa.Connection, CourseState], Rows],
+) -> Callable[[sa.Connection, CourseState], Pages]:
+    return lambda *source: (list(zip(*rows, strict=True)) for rows in pages(*source) if rows)
+
+
 def _learners(connection: sa.Connection, state: CourseState) -> Rows:
-    for numbers in _pages(state.learner_numbers()):
+    for numbers in _pages(state.learner_numbers().tolist()):
         yield [
             (
                 *(each["learner"], each["name"], each["groups"], each["features"]),
@@ -55,7 +68,7 @@ _ABILITY |= {"successes": float, "failures": float}
 
 
 def _abilities(_connection: sa.Connection, state: CourseState) -> Rows:
-    for numbers in _pages(state.learner_numbers()):
+    for numbers in _pages(state.learner_numbers().tolist()):
         yield [
             (state.learners.labels[number], *(skill[name] for name in _ABILITY))
             for number in numbers
@@ -100,9 +113,9 @@ TABLES = {
     "learners": Table(
         {"learner": str, "name": str, "groups": list, "features": dict, "responses": int}
         | {"ability": float, "ability_sd": float},
-        _learners,
+        _by_rows(_learners),
     ),
-    "abilities": Table({"learner": str} | _ABILITY, _abilities),
-    "items": Table(_ITEM | {"difficulty": float, "difficulty_sd": float}, _items),
-    "embeddings": Table({"item": str, "dimension": int, "value": float}, _embeddings),
+    "abilities": Table({"learner": str} | _ABILITY, _by_rows(_abilities)),
+    "items": Table(_ITEM | {"difficulty": float, "difficulty_sd": float}, _by_rows(_items)),
+    "embeddings": Table({"item": str, "dimension": int, "value": float}, _by_rows(_embeddings)),
 }

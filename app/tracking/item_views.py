@@ -6,9 +6,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.tracking.catalogue import catalogue
+from app.tracking.directory import ordered
 from app.tracking.state import CourseState
-from app.tracking.views import View, as_estimates, natural, ordered
+from app.tracking.views import View, as_estimates
 from models import estimates
+from models.log import Array
 
 
 def items(connection: sa.Connection, state: CourseState, numbers: Sequence[int]) -> list[View]:
@@ -39,28 +41,26 @@ def chosen_items(
     flagged: bool,
     by: str | None,
     descending: bool,
-) -> Sequence[int]:
-    known, labels = catalogue(connection, state), state.items.labels
-    numbers: Sequence[int] = sorted(known.flags) if flagged else range(1, len(labels))
+) -> Array:
+    known, size = catalogue(connection, state), state.items.last + 1
+
+    def words_of(number: int) -> str:
+        details = (v for v in known.details.get(number, {}).values() if isinstance(v, str))
+        return "\n".join([*state.skills.label_all(state.model.skills_of(number)), *details])
+
+    numbers = np.array(sorted(known.flags), np.int64) if flagged else np.arange(1, size)
     if search:
-
-        def words(number: int) -> str:
-            details = (v for v in known.details.get(number, {}).values() if isinstance(v, str))
-            return "\n".join(
-                [labels[number] or "", *state.skills_of(labels[number] or ""), *details]
-            )
-
-        numbers = [number for number in numbers if search.casefold() in words(number).casefold()]
+        numbers = known.directory.search(numbers, search, words_of)
     if by is None:
         return numbers
     if by == "item":
-        return sorted(numbers, key=lambda number: natural(labels[number]), reverse=descending)
+        return known.directory.sort(numbers, descending)
     values = {
-        "difficulty": estimates.difficulties(state.model, range(len(labels)))["mean"],
+        "difficulty": estimates.difficulties(state.model, np.arange(size))["mean"],
         "responses": state.model.items.used["responses"],
-        "discrimination": known.column("discrimination", len(labels)),
+        "discrimination": known.column("discrimination", size),
     }[by]
-    return ordered(numbers, values[np.asarray(numbers, np.int64)], descending)
+    return ordered(numbers, values[numbers], descending)
 
 
 def item(connection: sa.Connection, state: CourseState, number: int) -> View:

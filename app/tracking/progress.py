@@ -1,14 +1,15 @@
 """How a class or a learner is getting on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from app.errors import UnavailableError
-from app.store import log, names, tables
+from app.store import log
 from app.tracking import views
+from app.tracking.directory import natural
 from app.tracking.state import CourseState
 from models import estimates, standing
 from models.log import Array
@@ -47,11 +48,11 @@ class Standings:
         self.times = model.learners.used["time"].copy()
         self.is_idle = self.times < np.fmax.reduce(self.times) - _IDLE_SECONDS
 
-    def trends(self, connection: sa.Connection, learners: Sequence[int]) -> standing.Trends:
+    def trends(self, connection: sa.Connection, learners: Array) -> standing.Trends:
         """Slow, but it needs no state, so the course's answers need not wait for it."""
         course, head = self.position.id, self.position.head
         if len(learners) <= _WHOLE_HISTORIES:
-            _, answers = self._ledger.answers_of(connection, course, learners, head)
+            _, answers = self._ledger.answers_of(connection, course, learners.tolist(), head)
         else:
             window = log.answers_between(connection, course, head - _RECENT_EVENTS, head, head)
             _, answers = self._ledger.correct(*window)
@@ -64,14 +65,13 @@ class Standings:
 def overview(
     connection: sa.Connection,
     state: CourseState,
-    learners: Sequence[int],
+    learners: Array,
     course: Standings,
     trends: standing.Trends,
 ) -> View:
     if state.position.uid != course.position.uid:
         raise UnavailableError("the course was replaced meanwhile")
-    labels = state.learners.labels  # some may have been erased since
-    chosen = np.array([number for number in learners if labels[number] is not None], np.int64)
+    chosen = learners[~np.isin(learners, state.learners.dropped)]  # erased since
     rate, sd = standing.by_learner(trends, len(course.responses))
     lists = {
         "struggling": (course.is_struggling, course.abilities["mean"]),
@@ -105,7 +105,7 @@ def _rate(pull: float, information: float, least_z: float) -> View | None:
 def of_learner(connection: sa.Connection, state: CourseState, number: int) -> View:
     """A learning rate is given only where it is clearly not zero."""
     course = Standings(state)
-    found = course.trends(connection, [number])
+    found = course.trends(connection, np.array([number]))
     has_enough = course.responses[number] >= standing.LEAST_ANSWERS
     rate = _rate(found.pull.sum(), found.information.sum(), standing.SURE_Z) if has_enough else None
     by_skill = zip(
@@ -125,38 +125,10 @@ def of_learner(connection: sa.Connection, state: CourseState, number: int) -> Vi
     }
 
 
-def search_learners(
-    connection: sa.Connection, state: CourseState, numbers: list[int], text: str
-) -> list[int]:
-    wanted, named = text.casefold(), names.texts(connection, tables.learners.c.name, state.id)
-    labels = state.learners.labels
-    return [n for n in numbers if wanted in f"{labels[n]}\n{named.get(n, '')}".casefold()]
-
-
-def sort_learners(state: CourseState, numbers: list[int], by: str, descending: bool) -> list[int]:
-    """`by` is learner, ability, responses, last_answered, or skill:ID. Unknown values come last."""
-    if by == "learner":
-        return sorted(
-            numbers, key=lambda n: views.natural(state.learners.labels[n]), reverse=descending
-        )
-    model = state.model
-    columns: dict[str, Callable[[], Array]] = {
-        "ability": lambda: estimates.abilities(model, numbers)["mean"],
-        "responses": lambda: model.learners.rows["responses"][numbers],
-        "last_answered": lambda: model.learners.rows["time"][numbers],
-    }
-    if by in columns:
-        return views.ordered(numbers, columns[by](), descending)
-    skill = state.skills.require(by.removeprefix("skill:"))
-    return views.ordered(
-        numbers, estimates.mastery_grid(model, numbers, [skill])[0][:, 0], descending
-    )
-
-
 def mastery(
     connection: sa.Connection,
     state: CourseState,
-    everyone: Sequence[int],
+    everyone: Array,
     shown: Sequence[int],
     columns: slice,
 ) -> View:
@@ -164,7 +136,7 @@ def mastery(
     practised = np.flatnonzero(estimates.skill_totals(state.model, everyone)[0][1:]) + 1
     labels = state.skills.label_all(practised.tolist())
     if all(map(str.isdigit, labels)):  # otherwise, the order in which the curriculum gave them
-        practised = practised[np.argsort([views.natural(label) for label in labels])]
+        practised = practised[np.argsort([natural(label) for label in labels])]
     skills = practised[columns].tolist()
     chances, counts = estimates.mastery_grid(state.model, shown, skills)
     rows = zip(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
 from app.errors import NotFoundError
@@ -11,6 +12,7 @@ from app.store import names, tables
 from app.store.courses import Head
 from app.tracking.ledger import Ledger
 from models.compiled import FOLD_VERSION
+from models.log import Array
 from models.tracker import Tags, Tracker
 
 
@@ -21,6 +23,7 @@ class Names:
         self.kind, self.table = kind, table
         self.labels: list[str | None] = [None]
         self.numbers: dict[str, int] = {}
+        self.dropped: list[int] = []
         self._stored = 0
 
     def __len__(self) -> int:
@@ -51,6 +54,7 @@ class Names:
 
     def drop(self, number: int) -> None:
         label, self.labels[number] = self.labels[number], None
+        self.dropped.append(number)
         if label is not None and self.numbers[label] == number:  # else the id has come back anew
             del self.numbers[label]
 
@@ -59,7 +63,9 @@ class Names:
 
     def load_new(self, connection: sa.Connection, course: int) -> None:
         for label in names.labels_after(connection, self.table, course, self.last):
-            if label is not None:
+            if label is None:
+                self.dropped.append(len(self.labels))
+            else:
                 self.numbers[label] = len(self.labels)
             self.labels.append(label)
         self._stored = self.last
@@ -108,9 +114,10 @@ class CourseState:
     def require_learner(self, label: str) -> int:
         return self.ledger.resolve(self.learners.require(label))
 
-    def learner_numbers(self) -> list[int]:
-        merged = self.ledger.merged
-        return [number for number in self.learners.numbers.values() if number not in merged]
+    def learner_numbers(self) -> Array:
+        """Of those who are neither erased nor merged into another."""
+        gone = [0, *self.learners.dropped, *self.ledger.merged]
+        return np.delete(np.arange(self.learners.last + 1), gone)
 
     def skills_of(self, item: str) -> list[str]:
         """Do not change the list: it is kept for the next caller."""

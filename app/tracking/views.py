@@ -1,6 +1,5 @@
 """What readers are shown of a course, as plain data."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,8 +16,6 @@ from models.trajectory import thin, trajectory
 
 View = dict[str, Any]
 
-_DIGITS = re.compile(r"\d+")
-
 
 class Question(NamedTuple):
     learner: str
@@ -32,20 +29,6 @@ def as_estimates(rows: Array) -> list[dict[str, float]]:
 
 def moment(seconds: float) -> Any:
     return None if np.isnan(seconds) else clock.to_datetime(round(seconds * clock.SECOND))
-
-
-def natural(label: str | None) -> str:
-    """A sort key under which q2 comes before q10."""
-    text = label or ""
-    return (
-        text.zfill(20) if text.isdigit() else _DIGITS.sub(lambda n: n[0].zfill(20), text.casefold())
-    )
-
-
-def ordered(numbers: Sequence[int], values: Array, descending: bool) -> list[int]:
-    """NaN comes last either way."""
-    order = np.argsort(-values if descending else values, kind="stable")
-    return np.asarray(numbers, np.int64)[order].tolist()
 
 
 def summary(state: CourseState) -> View:

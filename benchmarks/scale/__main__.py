@@ -1,7 +1,7 @@
 """Time every route and command on simulated courses, and print one table of them all."""
 
 import argparse
-import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,7 +16,7 @@ import psutil
 from benchmarks.common import Figures, header, row, run_json, scratch_database, seconds
 from benchmarks.scale import load
 from benchmarks.scale.course import SIZES, SPAN_SECONDS, Size, write_course
-from benchmarks.scale.routes import time_dashboard, time_routes
+from benchmarks.scale.routes import ERASURE, calls, time_dashboard, time_routes
 from benchmarks.scale.writes import time_stream, time_writes
 from tests.support.service import COMMAND, Server, environment, summary
 
@@ -24,15 +24,18 @@ PARTS = ("dashboard", "writes", "swap", "routes", "commands")
 
 
 def time_command(env: dict[str, str], *arguments: object) -> str:
-    start, command = time.perf_counter(), [COMMAND, *map(str, arguments)]
+    start, command, peak = time.perf_counter(), [COMMAND, *map(str, arguments)], 0
     with tempfile.TemporaryFile() as output:
         child = subprocess.Popen(command, env=env, stdout=output, stderr=output)
-        _, status, usage = os.wait4(child.pid, 0)
+        # The peak in getrusage would include the memory that the child was forked with.
+        while child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+            time.sleep(0.005 if time.perf_counter() < start + 1 else 0.1)
         output.seek(0)
-        assert status == 0, output.read()[-2_000:]
+        assert child.returncode == 0, output.read()[-2_000:]
     took = time.perf_counter() - start
-    # A short command's peak would only show the memory that it was forked with.
-    return f"{took:.2f} s" if took < 5 else f"{took:.0f} s, {usage.ru_maxrss * 1_024 / 1e9:.2f} GB"
+    return f"{took:.{2 if took < 10 else 0}f} s, {peak * 1_024 / 1e9:.2f} GB"
 
 
 def memory(server: Server) -> float:
@@ -70,31 +73,24 @@ def time_serving(env: dict[str, str], key: str, size: Size, options: argparse.Na
         assert summary(server.client)["model"] == "forecaster-1"
         if "dashboard" in options.parts:
             yield from time_dashboard(server)
-        if "writes" in options.parts:
-            yield from time_writes(server, key, size, env)
-            yield from time_stream(size, env)
-            summary(server.client)  # catches up
+        if "routes" in options.parts:
+            yield from time_routes(server, calls(size))
         if "swap" in options.parts:
             rollback = partial(time_command, env, "rollback", "--course", "c", 1)
             yield from under_load(server, key, size, "`rollback`", rollback)
         for minute in range(options.soak):
             times = load.latencies(server.port, key, size, 60)
             yield f"Soak, minute {minute + 1}", f"{memory(server):.3f} GB, {load.describe(times)}"
+        if "writes" in options.parts:  # late, because it adds a million answers
+            yield from time_writes(server, key, size, env)
+            yield from time_stream(size, env)
+            summary(server.client)  # catches up
         if "routes" in options.parts:
-            yield from time_routes(server, size)
+            yield from time_routes(server, [ERASURE])
         yield "Server's memory at the end", f"{memory(server):.2f} GB"
 
 
-def time_commands(env: dict[str, str], folder: Path) -> Figures:
-    commands: list[list[object]] = [
-        ["versions"],
-        ["unpin"],
-        ["curriculum", "--output", folder / "out.html"],
-        ["export", "--output", folder / "out.parquet"],
-        ["erase", 9],
-        ["purge", "--older-than-days", SPAN_SECONDS / 86_400 - 1],
-        ["delete-course", "--yes"],
-    ]
+def time_commands(env: dict[str, str], *commands: list[object]) -> Figures:
     for command in commands:
         yield f"`{command[0]}`", time_command(env, *command, "--course", "c")
 
@@ -111,11 +107,17 @@ def time_course(url: str, folder: Path, size: Size, options: argparse.Namespace)
     with serve(env, key) as server:
         train = partial(time_command, env, "train", "--course", "c")
         yield from under_load(server, key, size, "`train`", train)
-    yield from time_serving(env, key, size, options)
     if "commands" in options.parts:
         if url.startswith("sqlite"):  # once is enough, since it uses no database
             yield "`evaluate`", time_command(env, "evaluate", *files)
-        yield from time_commands(env, folder)
+        report, table = (["--output", folder / name] for name in ("out.html", "out.parquet"))
+        yield from time_commands(env, ["versions"], ["curriculum", *report], ["export", *table])
+    yield from time_serving(env, key, size, options)
+    if "commands" in options.parts:
+        first_day: list[object] = ["purge", "--older-than-days", SPAN_SECONDS / 86_400 - 1]
+        yield from time_commands(
+            env, ["unpin"], ["erase", 9], first_day, ["delete-course", "--yes"]
+        )
 
 
 def main() -> None:

@@ -21,6 +21,9 @@ class Call(NamedTuple):
     repeats: int = 9
 
 
+ERASURE = Call("DELETE learners/6", repeats=0)
+
+
 def _statement() -> dict[str, Any]:
     return {
         "actor": {"account": {"name": "5"}},
@@ -85,7 +88,6 @@ def calls(size: Size) -> list[Call]:
         Call("POST items/1/regrade", lambda: {"score": 1}, repeats=0),
         Call("POST items/2/void", repeats=0),
         Call("POST learners/7/merge", lambda: {"into": 8}, repeats=0),
-        Call("DELETE learners/6", repeats=0),
     ]
 
 
@@ -104,9 +106,9 @@ def _timed(server: Server, call: Call) -> float:
     return 1_000 * seconds(send)
 
 
-def time_routes(server: Server, size: Size) -> Figures:
+def time_routes(server: Server, chosen: list[Call]) -> Figures:
     """The median, with the first call beside it if that took 20 ms longer."""
-    for call in calls(size):
+    for call in chosen:
         first, *later = (_timed(server, call) for _ in range(1 + call.repeats))
         usual = np.median(later or first)
         name = ", ".join(

@@ -109,3 +109,20 @@ def test_every_data_route_needs_a_key(client):
         del stranger.headers["Authorization"]
         assert stranger.get("learners").status_code == 401
         assert stranger.get(f"{url}/readyz").status_code == 200
+
+
+@pytest.mark.parametrize(("kind", "words"), [("learner", "name"), ("item", "title")])
+def test_search_and_order_follow_new_ids_and_descriptions(client, kind, words):
+    def listed(**query):
+        return [each[kind] for each in client.get(f"{kind}s", params=query).json()[f"{kind}s"]]
+
+    def answer(label):
+        client.post("responses", json={"learner": label, "item": label, "correct": True})
+
+    answer("x10"), answer("X9")
+    assert (listed(sort=kind), listed(search="x1")) == (["X9", "x10"], ["x10"])
+    answer("x1")
+    assert listed(sort=kind, descending=True) == ["x10", "X9", "x1"]
+    assert listed(search="X1", sort=kind) == ["x1", "x10"]
+    client.put(f"{kind}s", json={f"{kind}s": [{kind: "X9", words: "Straße"}]})
+    assert listed(search="STRASSE") == ["X9"]

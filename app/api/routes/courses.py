@@ -20,7 +20,7 @@ async def list_courses(request: Request, paging: Annotated[schemas.Paging, Query
     found = [
         each for each in await hub(request).sql(courses.listing) if grant(request).covers(each[0])
     ]
-    entries = [{"course": name, "responses": count} for name, count in paging.of(found)]
+    entries = [{"course": name, "responses": count} for name, count in found[paging.span]]
     return reply(paging.page("courses", entries, len(found)))
 
 

@@ -40,9 +40,8 @@ async def list_items(
     def view(connection: sa.Connection, state: CourseState) -> views.View:
         choice = query.search, query.flagged, query.sort, query.descending
         numbers = item_views.chosen_items(connection, state, *choice)
-        return query.page(
-            "items", item_views.items(connection, state, query.of(numbers)), len(numbers)
-        )
+        shown = item_views.items(connection, state, numbers[query.span].tolist())
+        return query.page("items", shown, len(numbers))
 
     return reply(await hub(request).query(course, view))
 
@@ -62,7 +61,7 @@ async def list_skills(
     request: Request, course: Label, paging: Annotated[schemas.Paging, Query()]
 ) -> Response:
     def view(state: CourseState) -> views.View:
-        numbers = paging.of(range(1, state.skills.last + 1))
+        numbers = range(1, state.skills.last + 1)[paging.span]
         return paging.page("skills", views.skills(state, numbers), len(state.skills))
 
     return reply(await hub(request).read(course, view))

@@ -14,8 +14,9 @@ from app.api.replies import reply
 from app.errors import InvalidError
 from app.records import Instant, Label
 from app.store.keys import READ, WRITE, Grant
-from app.tracking import describing, progress, views
+from app.tracking import describing, learner_lists, views
 from app.tracking.state import CourseState
+from models.log import Array
 
 router = guarded_router("learners")
 
@@ -31,15 +32,13 @@ class LearnerFilter(schemas.Paging):
 
 def chosen_learners(
     connection: sa.Connection, state: CourseState, key: Grant, query: LearnerFilter
-) -> list[int]:
+) -> Array:
     numbers = reach.listed(connection, state, key, query.group)
     if query.search:
-        numbers = progress.search_learners(connection, state, numbers, query.search)
-    return (
-        progress.sort_learners(state, numbers, query.sort, query.descending)
-        if query.sort
-        else numbers
-    )
+        numbers = learner_lists.search(connection, state, numbers, query.search)
+    if query.sort:
+        numbers = learner_lists.sort(state, numbers, query.sort, query.descending)
+    return numbers
 
 
 @router.put("/learners", response_model=schemas.Described, openapi_extra=allow(WRITE))
@@ -57,7 +56,7 @@ async def list_learners(
 ) -> Response:
     def view(connection: sa.Connection, state: CourseState) -> views.View:
         numbers = chosen_learners(connection, state, grant(request), query)
-        entries = views.learners(connection, state, query.of(numbers))
+        entries = views.learners(connection, state, numbers[query.span].tolist())
         return query.page("learners", entries, len(numbers))
 
     return reply(await hub(request).query(course, view))
@@ -82,8 +81,7 @@ async def list_responses(
     request: Request, course: Label, learner: Label, paging: Annotated[schemas.Paging, Query()]
 ) -> Response:
     """The learner's answers in the order received, each with its first prediction."""
-
-    view = partial(views.answers, page=slice(paging.offset, paging.offset + paging.limit))
+    view = partial(views.answers, page=paging.span)
     return reply(
         paging.page("responses", *await reach.about_learner(request, course, learner, view))
     )

@@ -15,7 +15,9 @@ from app.records import Label
 from app.store import names
 from app.store.keys import READ
 from app.tracking import progress, views
+from app.tracking.directory import natural
 from app.tracking.state import CourseState
+from models.log import Array
 
 router = guarded_router("progress")
 _ANY_KEY = allow(READ, narrow=True)
@@ -84,9 +86,7 @@ async def read_overview(
     """Who is struggling, improving or idle, and the hardest skills."""
     key = grant(request)
 
-    def survey(
-        connection: sa.Connection, state: CourseState
-    ) -> tuple[list[int], progress.Standings]:
+    def survey(connection: sa.Connection, state: CourseState) -> tuple[Array, progress.Standings]:
         return reach.listed(connection, state, key, group), progress.Standings(state)
 
     learners, standings = await hub(request).query(course, survey)
@@ -97,7 +97,7 @@ async def read_overview(
             filter(None, [key.group]) if key.is_narrow else names.group_names(connection, state.id)
         )
         found = progress.overview(connection, state, learners, standings, trends)
-        return found | {"groups": sorted(groups, key=views.natural)}
+        return found | {"groups": sorted(groups, key=natural)}
 
     return reply(await hub(request).query(course, view))
 
@@ -111,7 +111,7 @@ async def read_mastery(
     def view(connection: sa.Connection, state: CourseState) -> views.View:
         numbers = chosen_learners(connection, state, grant(request), query)
         columns = slice(query.skill_offset, query.skill_offset + query.skill_limit)
-        found = progress.mastery(connection, state, numbers, query.of(numbers), columns)
+        found = progress.mastery(connection, state, numbers, numbers[query.span].tolist(), columns)
         return found | query.page("learners", found["learners"], len(numbers))
 
     return reply(await hub(request).query(course, view))

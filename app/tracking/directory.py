@@ -1,0 +1,49 @@
+"""Searching and ordering a course's learners or items, which are arrays of their numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from models.log import Array
+
+_DIGITS = re.compile(r"\d+")
+
+
+def natural(label: str | None) -> str:
+    """A sort key under which q2 comes before q10."""
+    text = label or ""
+    if text.isdigit():
+        return text.zfill(20)
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), text.casefold())
+
+
+def ordered(numbers: Array, values: Array, descending: bool) -> Array:
+    """NaN comes last either way."""
+    return numbers[np.argsort(-values if descending else values, kind="stable")]
+
+
+class Directory:
+    """Remembers its work between calls, and follows `labels` as that list grows."""
+
+    def __init__(self, labels: Sequence[str | None]) -> None:
+        self._labels = labels
+        self._texts: list[str] = []
+        self._keys: list[str] = []
+        self._order = np.empty(0, np.int64)
+
+    def search(self, numbers: Array, text: str, words_of: Callable[[int], str]) -> Array:
+        """Those whose id or words hold the text, in any letter case."""
+        new = range(len(self._texts), len(self._labels))
+        self._texts += (f"{self._labels[n] or ''}\n{words_of(n)}".casefold() for n in new)
+        wanted = text.casefold()
+        return numbers[np.array([wanted in each for each in self._texts])[numbers]]
+
+    def sort(self, numbers: Array, descending: bool) -> Array:
+        if new := range(len(self._keys), len(self._labels)):
+            self._keys += (natural(self._labels[number]) for number in new)
+            self._order = np.array(
+                sorted([*self._order.tolist(), *new], key=self._keys.__getitem__)
+            )
+        found = self._order[np.isin(self._order, numbers)]
+        return found[::-1] if descending else found

@@ -1,0 +1,37 @@
+"""Searching and sorting a list of learners."""
+
+from functools import cache
+
+import sqlalchemy as sa
+
+from app.store import names, tables
+from app.tracking.directory import Directory, ordered
+from app.tracking.state import CourseState
+from models import estimates
+from models.log import Array
+
+
+def _directory(state: CourseState) -> Directory:
+    return state.cache.setdefault("learners", Directory(state.learners.labels))
+
+
+def search(connection: sa.Connection, state: CourseState, numbers: Array, text: str) -> Array:
+    named = cache(lambda: names.texts(connection, tables.learners.c.name, state.id))
+    return _directory(state).search(numbers, text, lambda number: named().get(number, ""))
+
+
+def sort(state: CourseState, numbers: Array, by: str, descending: bool) -> Array:
+    """`by` is learner, ability, responses, last_answered, or skill:ID. Unknown values come last."""
+    match by:
+        case "learner":
+            return _directory(state).sort(numbers, descending)
+        case "ability":
+            values = estimates.abilities(state.model, numbers)["mean"]
+        case "responses":
+            values = state.model.learners.rows["responses"][numbers]
+        case "last_answered":
+            values = state.model.learners.rows["time"][numbers]
+        case _:
+            skill = state.skills.require(by.removeprefix("skill:"))
+            values = estimates.mastery_grid(state.model, numbers, [skill])[0][:, 0]
+    return ordered(numbers, values, descending)
