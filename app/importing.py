@@ -82,7 +82,8 @@ def _already_stored(connection: sa.Connection, state: CourseState, sent: Log) ->
 
 def _screen(connection: sa.Connection, state: CourseState, answers: Sequence[Answer]) -> list[Any]:
     """For each answer, whether the course has it already, or else why it would be refused."""
-    admission, found = Admission(Transaction(connection, state), answers), list[Any]()
+    admission = Admission(Transaction(connection, state), answers)
+    found = list[Any]()
     if admission.is_plain:
         return [False] * len(answers)
     for answer in answers:

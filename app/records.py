@@ -1,21 +1,15 @@
-"""What every way in produces, and the rules that it must meet."""
+"""What every way in produces, and the JSON from which it is read."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Annotated, Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NamedTuple, Required
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     ConfigDict,
     Field,
     GetPydanticSchema,
-    StrictBool,
-    StringConstraints,
     TypeAdapter,
     ValidationError,
-    WithJsonSchema,
     with_config,
 )
 from pydantic.config import JsonDict
@@ -24,67 +18,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from app import clock, limits
 from app.errors import InvalidError
-
-
-def _without_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("text may not contain the NUL character")
-    return text
-
-
-_ID_RULE = f"use a whole number, or text of 1 to {limits.ID_LENGTH} characters with no NUL"
-
-
-def _whole(number: float) -> int:
-    if not number.is_integer():
-        raise ValueError
-    return int(number)
-
-
-def _id_schema(*_: object) -> core_schema.CoreSchema:
-    """Text or a whole number, checked without a call into Python: an answer has several ids."""
-    text = partial(
-        core_schema.str_schema, min_length=1, max_length=limits.ID_LENGTH, pattern=r"^[^\x00]*$"
-    )
-    real = core_schema.no_info_after_validator_function(
-        _whole, core_schema.float_schema(strict=True)
-    )
-    numbers = (core_schema.int_schema(strict=True), real)
-    return core_schema.union_schema(
-        [
-            text(strict=True),
-            *(
-                core_schema.chain_schema([each, text(coerce_numbers_to_str=True)])
-                for each in numbers
-            ),
-        ],
-        mode="left_to_right",
-        custom_error_type="id",
-        custom_error_message=_ID_RULE,
-    )
-
-
-def _distinct(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(names))
-
-
-Label = Annotated[
-    str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_without_nul)
-]
-Id = Annotated[
-    str, GetPydanticSchema(_id_schema), WithJsonSchema(TypeAdapter(Label | int).json_schema())
-]
-Text = Annotated[
-    str, StringConstraints(max_length=limits.TEXT_LENGTH), AfterValidator(_without_nul)
-]
-Instant = Annotated[datetime, AfterValidator(clock.in_range)]
-Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-Skills = Annotated[list[Id], Field(max_length=limits.SKILLS_PER_ITEM), AfterValidator(_distinct)]
-Groups = Annotated[list[Id], Field(max_length=limits.GROUPS_PER_LEARNER), AfterValidator(_distinct)]
-_Number = Annotated[float, Field(strict=True, ge=-1e18, le=1e18, allow_inf_nan=False)]
-Features = Annotated[
-    dict[Label, StrictBool | _Number | Text | None], Field(max_length=limits.FEATURES)
-]
+from app.fields import Features, Groups, Id, Instant, Score, Skills, Strict, Text, describe
 
 
 class Answer(NamedTuple):
@@ -129,20 +63,17 @@ as_answer: Callable[[Iterable[Any]], Answer] = partial(tuple.__new__, Answer)
 as_receipt: Callable[[Iterable[Any]], Receipt] = partial(tuple.__new__, Receipt)
 
 
-class Strict(BaseModel):
-    """Refuses unknown fields: a misspelt one would otherwise be dropped without a word."""
-
-    model_config = ConfigDict(extra="forbid")
+def _strict(example: JsonDict) -> ConfigDict:
+    return ConfigDict(extra="forbid", json_schema_extra={"examples": [example]})
 
 
-class _Grade(TypedDict):
-    correct: NotRequired[bool | None]
-    score: NotRequired[
-        Annotated[Score | None, Field(description="Partial credit, in place of `correct`.")]
-    ]
+@with_config(_strict({"correct": True}))
+class Grade(TypedDict, total=False):
+    correct: bool | None
+    score: Annotated[Score | None, Field(description="Partial credit, in place of `correct`.")]
 
 
-def _credit(grade: _Grade) -> float:
+def _credit(grade: Grade) -> float:
     correct, score = grade.get("correct"), grade.get("score")
     if score is None:
         if correct is None:
@@ -153,38 +84,24 @@ def _credit(grade: _Grade) -> float:
     return score
 
 
-def _strict(example: JsonDict) -> ConfigDict:
-    return ConfigDict(extra="forbid", json_schema_extra={"examples": [example]})
-
-
-@with_config(_strict({"correct": True}))
-class Grade(_Grade):
-    pass
-
-
 @with_config(
     _strict({"id": "a-1", "learner": "s-17", "item": "q-4", "correct": True, "skills": ["area"]})
 )
-class Response(_Grade):
+class Response(Grade, total=False):
     """One answer that a learner gave."""
 
-    learner: Id
-    item: Id
-    id: NotRequired[
-        Annotated[
-            Id | None, Field(description="Your id for this answer, which makes a retry safe.")
-        ]
-    ]
-    timestamp: NotRequired[
-        Annotated[Instant | None, Field(description="By default, the time of arrival.")]
-    ]
-    skills: NotRequired[Annotated[Skills | None, Field(description="Added to the item's skills.")]]
-    features: NotRequired[Features | None]
+    learner: Required[Id]
+    item: Required[Id]
+    id: Annotated[Id | None, Field(description="Your own, which makes a retry safe.")]
+    timestamp: Annotated[Instant | None, Field(description="By default, the time of arrival.")]
+    skills: Annotated[Skills | None, Field(description="Added to the item's skills.")]
+    features: Features | None
 
 
 def _answer(sent: Response) -> Answer:
     moment, skills = sent.get("timestamp"), tuple(sent.get("skills") or ())
-    time, features = moment and clock.from_datetime(moment), sent.get("features") or None
+    time = moment and clock.from_datetime(moment)
+    features = sent.get("features") or None
     return as_answer(
         (sent["learner"], sent["item"], _credit(sent), sent.get("id"), time, skills, features, True)
     )
@@ -222,11 +139,6 @@ class LearnerDescription(Strict):
     features: Features | None = None
 
 
-def describe(error: ValidationError) -> str:
-    found = field_errors(error.errors())
-    return "; ".join(f"{field}: {message}" if field else message for field, message in found)
-
-
 _parse_response = TypeAdapter(SentAnswer).validator.validate_json
 
 
@@ -238,13 +150,3 @@ def parse_answer(text: bytes) -> Answer:
         return _parse_response(text)
     except ValidationError as error:
         raise InvalidError(describe(error)) from None
-
-
-def field_errors(errors: Sequence[Mapping[str, Any]], most: int = 10) -> list[tuple[str, str]]:
-    """Pydantic's errors as (field, message), with fields such as `responses[3].item`."""
-    found = []
-    for error in errors[:most]:
-        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
-        field = "".join(parts).lstrip(".")[:200].encode(errors="replace").decode()
-        found.append((field, error["msg"].removeprefix("Value error, ")))
-    return found

@@ -34,7 +34,8 @@ def main() -> None:
         if options.logs and folder.name not in options.logs:
             continue
         dataset = Dataset(folder / "items.csv")
-        train, test = dataset.read(folder / "train.csv"), dataset.read(folder / "test.csv")
+        train = dataset.read(folder / "train.csv")
+        test = dataset.read(folder / "test.csv")
         parts = [{}, {"embeddings": False}, {"recurrent": False}]
         cells = [score(dataset, train, test, **part) for part in parts]
         if np.isfinite(train.time).any():

@@ -26,7 +26,8 @@ def coverage(population: Population, answers_each: int, seed: int) -> list[float
     tracker.tag(simulation.tags())
     tracker.learn(simulation.answers(population.learners * answers_each))
     truth, cells = simulation.abilities(), tracker.cells.used[1:]
-    active, items = np.flatnonzero(simulation.practice.any(1)), np.arange(1, population.items + 1)
+    active = np.flatnonzero(simulation.practice.any(1))
+    items = np.arange(1, population.items + 1)
     overall = np.average(truth[active], 1, simulation.practice[active])
     by_skill = estimates.skill_abilities(tracker, np.arange(1, tracker.cells.size))
     return [

@@ -43,15 +43,11 @@ def planted(
     random, tags = np.random.default_rng(seed), simulation.tags()
     learner, item = np.nonzero(random.random((2 * per_item, 200)) < 0.5)
     order = random.permutation(len(item))
-    log, chosen = (
-        simulation.answer(learner[order] + 1, item[order] + 1),
-        random.permutation(100) + 1,
-    )
-    mistagged, miskeyed, copied = (
-        chosen[:10].tolist(),
-        chosen[10:16].tolist(),
-        chosen[16:20].tolist(),
-    )
+    log = simulation.answer(learner[order] + 1, item[order] + 1)
+    chosen = random.permutation(100) + 1
+    mistagged = chosen[:10].tolist()
+    miskeyed = chosen[10:16].tolist()
+    copied = chosen[16:20].tolist()
     for number in mistagged:
         tags[number] = [int(tags[number][0] + random.integers(9)) % 10 + 1]
     log.score[np.isin(log.item, miskeyed)] = 1 - log.score[np.isin(log.item, miskeyed)]
@@ -71,10 +67,8 @@ def planted(
 
 def flags() -> None:
     header("Skill sd", "Answers an item", "Mis-tagged", "Mis-keyed", "Redundant")
-    for skill_sd, per_item in [(0.8, n) for n in (50, 100, 200, 400, 800)] + [
-        (0.5, 800),
-        (0.5, 2_400),
-    ]:
+    sizes = [(0.8, n) for n in (50, 100, 200, 400, 800)] + [(0.5, 800), (0.5, 2_400)]
+    for skill_sd, per_item in sizes:
         runs, cells = [planted(per_item, seed, skill_sd) for seed in range(5)], []
         for flag in runs[0]:
             hits, found, truth = np.sum(
@@ -86,7 +80,8 @@ def flags() -> None:
 
 def assigned_by_skill(seed: int) -> dict[str, Any]:
     """Each learner is given three skills, but has one ability for all."""
-    simulation, random = Simulation(replace(FLAT, learners=600), seed), np.random.default_rng(seed)
+    simulation = Simulation(replace(FLAT, learners=600), seed)
+    random = np.random.default_rng(seed)
     skills = (random.integers(12, size=(600, 1)) + random.integers(3, size=(600, 30))) % 12 + 1
     item = (skills + 12 * random.integers(10, size=(600, 30))).ravel()
     return analysed(
@@ -129,7 +124,8 @@ def assessment_errors(learners: int, length: int, is_adaptive: bool) -> Any:
     history = simulation.answer(
         random.integers(1, 2_001, 100_000), random.integers(1, 501, 100_000)
     )
-    model, errors = Version().fit(simulation.tags(), history), np.empty((learners, length))
+    model = Version().fit(simulation.tags(), history)
+    errors = np.empty((learners, length))
     for n, learner in enumerate(range(2_001, 2_001 + learners)):
         unseen = random.permutation(500) + 1
         for step in range(length):
@@ -139,10 +135,8 @@ def assessment_errors(learners: int, length: int, is_adaptive: bool) -> Any:
                 else unseen[0]
             )
             model.learn(simulation.answer(np.array([learner]), np.array([item])), frozen=True)
-            unseen, errors[n, step] = (
-                unseen[unseen != item],
-                estimates.abilities(model, [learner])["mean"][0],
-            )
+            unseen = unseen[unseen != item]
+            errors[n, step] = estimates.abilities(model, [learner])["mean"][0]
     return np.sqrt(((errors - simulation.abilities()[2_001:, 1:]) ** 2).mean(0))
 
 

@@ -14,10 +14,8 @@ def alarm_rates(population: Population, answers_each: int, seed: int = 0) -> dic
     log = simulation.answers(population.learners * answers_each)
     model = Version().fit(simulation.tags(), log)
     active = np.flatnonzero(model.learners.used["responses"] >= standing.LEAST_ANSWERS)
-    responses, abilities = (
-        model.learners.used["responses"][active],
-        estimates.abilities(model, active),
-    )
+    responses = model.learners.used["responses"][active]
+    abilities = estimates.abilities(model, active)
     difficulty = estimates.difficulties(model, range(population.items + 1))["mean"]
     trends = standing.trends(log, difficulty, simulation.skill_of)
     rate, sd = (each[active] for each in standing.by_learner(trends, population.learners + 1))

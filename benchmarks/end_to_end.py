@@ -38,10 +38,8 @@ def main() -> None:
     replies: list[Any] = []
 
     with scratch_database(options.database) as url:
-        env, files = (
-            environment(url),
-            (options.log / "train.csv", "--items", options.log / "items.csv"),
-        )
+        env = environment(url)
+        files = (options.log / "train.csv", "--items", options.log / "items.csv")
         imported = run_json("import", *files, "--course", "c", env=env)["imported"]
         with Server(env, "--no-worker") as server:
             if options.train:

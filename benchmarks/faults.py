@@ -32,8 +32,10 @@ class Cluster:
         self.postgres, self.redis = Postgres(), Redis()
         stack.callback(self.postgres.close)
         stack.callback(self.redis.close)
-        url, quiet = self.postgres.new_database(), dict[str, Any](stderr=subprocess.DEVNULL)
-        self.database, self.stream = Database(url), redis.Redis.from_url(self.redis.url)
+        url = self.postgres.new_database()
+        quiet = dict[str, Any](stderr=subprocess.DEVNULL)
+        self.database = Database(url)
+        self.stream = redis.Redis.from_url(self.redis.url)
         stack.callback(self.database.close)
         env = environment(
             url, redis_url=self.redis.url, snapshot_after=500, train_after_answers=10**9
@@ -124,9 +126,8 @@ class Cluster:
         for replica in self.replicas:
             live = replica.client.get("learners", params={"limit": 10_000}).json()["learners"]
             assert [each["ability"] for each in live] == [each["ability"] for each in learners]
-            expected = views.predictions(
-                fresh, [views.Question(probe["learner"], [probe["item"]], 0)]
-            )[0]
+            asked = views.Question(probe["learner"], [probe["item"]], 0)
+            (expected,) = views.predictions(fresh, [asked])
             question = {"learner": probe["learner"], "items": [probe["item"]], "at": 0}
             assert replica.client.post("predictions", json=question).json() == expected
 

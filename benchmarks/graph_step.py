@@ -29,10 +29,12 @@ def stepper(network: GraphNetwork, graph: Any, edges: torch.Tensor) -> Callable[
 
 
 def main() -> None:
-    population, settings = Population(learners=20_000, items=10_000, skills=200), GraphSettings()
+    population = Population(learners=20_000, items=10_000, skills=200)
+    settings = GraphSettings()
     log, shape = Simulation(population).answers(3_000_000), (20_001, 10_001)
     edges = torch.from_numpy(np.stack([log.learner, log.item])).long()
-    counts, device = edge_counts(log.learner, log.item, shape), torch.device("cpu")
+    counts = edge_counts(log.learner, log.item, shape)
+    device = torch.device("cpu")
     ours, stock = (GraphNetwork(shape, GraphFeatures(), settings) for _ in range(2))
     for layers in (stock.to_learners, stock.to_items):
         for place in range(len(layers)):

@@ -80,7 +80,8 @@ def main() -> None:
         tags, lines = dataset.tags, vowpal_lines(log, dataset.tags)
         brief = TrainingSettings(GraphSettings(max_steps=10), ForecasterSettings(epochs=1))
         weights = fit_forecaster(dataset.training_data(log), TRACKER, brief, lambda _: 0.0)
-        native, python = vowpal_native(lines), (vowpal_from_python(lines), river(log, tags))
+        native = vowpal_native(lines)
+        python = (vowpal_from_python(lines), river(log, tags))
         tracker, forecaster = (
             min(replay(version.start(), log, tags) for _ in range(4))
             for version in (Version(), Version(weights=weights))

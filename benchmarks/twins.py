@@ -22,7 +22,8 @@ def has_twin(train: Log, test: Log, shape: tuple[int, int]) -> Array:
         for log in map(first_attempts, (test, train))
     )
     shared = ((right + wrong) @ (other_right + other_wrong).T).toarray()
-    both_right, both_wrong = (right @ other_right.T).toarray(), (wrong @ other_wrong.T).toarray()
+    both_right = (right @ other_right.T).toarray()
+    both_wrong = (wrong @ other_wrong.T).toarray()
     is_alike = (both_right + both_wrong >= 0.95 * shared) & (
         np.minimum(both_right, both_wrong) >= 10
     )
@@ -33,7 +34,8 @@ def main() -> None:
     header("Log", "Test answers of twins", "Model", "AUC of twins", "AUC of the rest")
     for folder in log_folders(parser_with_data(__doc__).parse_args().data):
         dataset = Dataset(folder / "items.csv")
-        train, test = dataset.read(folder / "train.csv"), dataset.read(folder / "test.csv")
+        train = dataset.read(folder / "train.csv")
+        test = dataset.read(folder / "test.csv")
         data = dataset.training_data(train)
         is_twin = has_twin(train, test, data.shape)[test.learner]
         if is_twin.mean() < 0.05:

@@ -31,7 +31,8 @@ def _elo(
 
 def elo(train: Log, test: Log, tags: Tags) -> Array:
     log = Log.join([train, test])
-    learners, items = np.zeros((log.learner.max() + 1, 2)), np.zeros((log.item.max() + 1, 2))
+    learners = np.zeros((log.learner.max() + 1, 2))
+    items = np.zeros((log.item.max() + 1, 2))
     chances = np.empty(len(log))
     _elo(log.columns(), len(train), learners, items, chances)
     return chances[len(train) :]

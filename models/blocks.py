@@ -33,7 +33,8 @@ def _dot(vector: Record, inputs: Record) -> float:
 def _spread(cell: Record) -> tuple[float, float, float]:
     """covariance @ inputs"""
     v, c = cell.variance, cell.covariance
-    success, failure = np.float64(cell.inputs[SUCCESS]), np.float64(cell.inputs[FAILURE])
+    success = np.float64(cell.inputs[SUCCESS])
+    failure = np.float64(cell.inputs[FAILURE])
     return (
         v[0] + c[2] * success + c[1] * failure,
         c[2] + v[1] * success + c[0] * failure,
@@ -50,7 +51,8 @@ def offset(cell: Record) -> tuple[float, float, float]:
 @kernel
 def refresh_offset(cell: Record) -> None:
     inputs = cell.inputs
-    cell.offset[0], cell.offset[1] = _dot(cell.base, inputs), _dot(cell.slope, inputs)
+    cell.offset[0] = _dot(cell.base, inputs)
+    cell.offset[1] = _dot(cell.slope, inputs)
     cell.offset[2] = max(0.0, _dot(_spread(cell), inputs))  # rounding must not make it negative
 
 

@@ -31,12 +31,7 @@ def abilities(tracker: Tracker, learners: ArrayLike) -> Array:
 
 def cells_of(tracker: Tracker, learner: int, untagged: bool = False) -> Array:
     """The learner's rows in the cell table, in the order in which the skills were first met."""
-    rows, previous = [], tracker.cells.rows["previous_cell"]
-    row = tracker.learners.rows["last_cell"][learner]
-    while row:
-        rows.append(row)
-        row = previous[row]
-    found = np.array(rows[::-1], np.int64)
+    found = np.array(tracker.cells_of(learner)[::-1], np.int64)
     return found if untagged else found[tracker.cells.rows["other"][found] != UNTAGGED]
 
 
@@ -74,7 +69,8 @@ def difficulties(tracker: Tracker, items: ArrayLike) -> Array:
 
 def skill_totals(tracker: Tracker, learners: ArrayLike) -> Array:
     """[2, skills]: these learners' answers in each skill, and their successes."""
-    is_chosen, found = np.zeros(tracker.learners.size, bool), np.zeros((2, tracker.skills.size))
+    is_chosen = np.zeros(tracker.learners.size, bool)
+    found = np.zeros((2, tracker.skills.size))
     is_chosen[np.asarray(learners, np.int64)] = True
     _skill_totals(tracker.cells.used, is_chosen, found)
     return found

@@ -40,7 +40,8 @@ def log_loss(score: Array, probability: Array) -> float:
 
 def auc(score: Array, probability: Array) -> float | None:
     """The chance that a right answer was given more chance than a wrong one; ties count half."""
-    right, wrong = np.sort(probability[score >= 0.5]), np.sort(probability[score < 0.5])
+    right = np.sort(probability[score >= 0.5])
+    wrong = np.sort(probability[score < 0.5])
     if not len(right) or not len(wrong):
         return None
     beaten = np.searchsorted(wrong, right, "left") + np.searchsorted(wrong, right, "right")

@@ -45,7 +45,9 @@ class Design(NamedTuple):
 
 
 def design(log: Log, tags: Tags) -> Design:
-    learners, items, rows = int(log.learner.max()) + 1, int(log.item.max()) + 1, np.arange(len(log))
+    learners = int(log.learner.max()) + 1
+    items = int(log.item.max()) + 1
+    rows = np.arange(len(log))
     tagged = q_matrix(tags, items)[log.item].tocoo()
     cells, cell = np.unique(pair_keys(log.learner[tagged.row], tagged.col), return_inverse=True)
     share = 1 / np.bincount(tagged.row)[tagged.row]
@@ -67,7 +69,8 @@ class BatchOirt:
         self._random, self._seen = torch.Generator().manual_seed(seed), 0
         self._is_rate = np.arange(problem.matrix.shape[1]) >= problem.learners + problem.items
         self._first_variance = np.where(self._is_rate, settings.rate_variance, 1.0)
-        self.mean, self.variance = np.zeros(len(self._is_rate)), self._first_variance.copy()
+        self.mean = np.zeros(len(self._is_rate))
+        self.variance = self._first_variance.copy()
 
     def predict(self, rows: Array) -> Array:
         inputs = self._problem.matrix[rows]
@@ -92,10 +95,12 @@ class BatchOirt:
                 *(enhanced, is_free, inputs.data, self._score[rows]),
             )
         )
-        row_of, column_of = torch.as_tensor(inputs.row).long(), torch.as_tensor(column)
+        row_of = torch.as_tensor(inputs.row).long()
+        column_of = torch.as_tensor(column)
         # q = N(prior mean + prior sd * shift, (prior sd * exp(stretch))^2)
         moves = torch.zeros(2, len(touched), requires_grad=True)
-        optimiser, prior_sd = torch.optim.Adam([moves], s.learning_rate), prior_variance.sqrt()
+        optimiser = torch.optim.Adam([moves], s.learning_rate)
+        prior_sd = prior_variance.sqrt()
         for iteration in range(s.iterations):
             shift, stretch = moves * free
             noise = torch.randn(len(touched), generator=self._random)
@@ -125,7 +130,8 @@ REAL_LOGS = BatchSettings(rate_variance=0.001)  # the rates' prior of `oirt`
 def predict_by_batch(train: Log, test: Log, tags: Tags, seed: int = 0) -> Array:
     """Fifty batches of `train`. Then each batch of `test` is predicted, and only then learned."""
     log = Log.join([train, test])
-    model, chances = BatchOirt(design(log, tags), log.score, REAL_LOGS, seed), np.empty(len(test))
+    model = BatchOirt(design(log, tags), log.score, REAL_LOGS, seed)
+    chances = np.empty(len(test))
     for rows in batches(np.arange(len(train)), 50):
         model.learn(rows)
     turn = np.sqrt(earlier_sums(test.learner, np.ones(len(test)))).astype(int)  # so batches grow

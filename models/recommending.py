@@ -43,7 +43,8 @@ def _forgotten(
 
 def skills_forgotten(tracker: Tracker, learner: int, now: float) -> Array:
     """Logits lost since each skill was practised, or NaN if it never was."""
-    found, rows = np.full(tracker.skills.size, np.nan), estimates.cells_of(tracker, learner, True)
+    found = np.full(tracker.skills.size, np.nan)
+    rows = estimates.cells_of(tracker, learner, True)
     ability = tracker.learners.rows["mean"][learner]
     _forgotten(tracker.cells.rows, rows, ability, now, tracker.priors.record(), found)
     return found
@@ -112,7 +113,8 @@ def recommend(
 
 def ladder(tracker: Tracker, items: Array, ability: float, top: float, rungs: int) -> Array:
     """Items that climb from what the learner can do now to the difficulty `top`."""
-    difficulty, chosen = estimates.difficulties(tracker, items)["mean"], list[int]()
+    difficulty = estimates.difficulties(tracker, items)["mean"]
+    chosen = list[int]()
     for height in np.linspace(min(ability - 0.85, top), top, min(rungs, len(items))):
         distance = np.abs(difficulty - height)
         distance[chosen] = np.inf

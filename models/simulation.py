@@ -91,13 +91,12 @@ def oirt_study(
     success and of failure.
     """
     random = np.random.default_rng(seed)
-    ability, difficulty = random.standard_normal(learners + 1), random.standard_normal(items + 1)
+    ability = random.standard_normal(learners + 1)
+    difficulty = random.standard_normal(items + 1)
     gains = random.normal(*rates, (2, learners + 1, skills + 1))
     tagged = random.random((items + 1, skills + 1)) < 1 / skills
-    tagged[:, 0], tagged[np.arange(items + 1), random.integers(1, skills + 1, items + 1)] = (
-        False,
-        True,
-    )
+    tagged[:, 0] = False
+    tagged[np.arange(items + 1), random.integers(1, skills + 1, items + 1)] = True
     counts, everyone, turns = np.zeros_like(gains), np.arange(learners + 1), []
     for item in random.permuted(np.tile(np.arange(1, items + 1), (learners + 1, 1)), axis=1).T:
         practice = ((gains * counts).sum(0) * tagged[item]).sum(1) / tagged[item].sum(1)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from models.counting import earlier_sums, pair_keys
 from models.log import Array, Log
@@ -37,9 +36,10 @@ def trends(log: Log, difficulty: Array, skill_of: Array) -> Trends:
     The rate is pull / information, with the variance 1 / information. Both add up over skills.
     """
     keys, cell = np.unique(pair_keys(log.learner, skill_of[log.item]), return_inverse=True)
-    practice, level = np.log2(1 + earlier_sums(cell, np.ones(len(log)))), np.zeros(len(keys))
+    practice = np.log2(1 + earlier_sums(cell, np.ones(len(log))))
+    level = np.zeros(len(keys))
     for _ in range(6):
-        chance = expit(level[cell] - difficulty[log.item])
+        chance = 1 / (1 + np.exp(difficulty[log.item] - level[cell]))
         weight = np.bincount(cell, chance * (1 - chance), len(keys))
         step = (np.bincount(cell, log.score - chance, len(keys)) - level / 9) / (weight + 1 / 9)
         level += step.clip(-1.5, 1.5)

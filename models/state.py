@@ -60,8 +60,10 @@ CELL = np.dtype(
         ("previous_cell", "i4"),  # links the learner's cells
     ]
 )
-# One learner on one item.
-PAIR = np.dtype([("learner", "i4"), ("other", "i4"), ("successes", "f4"), ("failures", "f4")])
+# One learner on one item. There is about one for each answer, so its counts are in 64ths of an
+# answer, and stop at 1,023.
+PAIR = np.dtype([("learner", "i4"), ("other", "i4"), ("successes", "u2"), ("failures", "u2")])
+PAIR_UNIT, PAIR_MOST = 64.0, 64.0 * 1_023
 ITEM = np.dtype(
     [
         ("mean", "f8"),  # deviation from its skills' difficulty

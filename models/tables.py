@@ -66,9 +66,8 @@ class SparseTable(Table):
         _look_up(self.rows, self.slots, learners, others, found)
         return found
 
-    def clear(self, is_cleared: Array) -> None:
-        """Blank the rows of the learners marked in `is_cleared`, keeping their keys."""
-        chosen = np.flatnonzero(is_cleared[self.used["learner"]])
+    def clear(self, chosen: Array) -> None:
+        """Blank these rows, keeping their keys."""
         blank = np.repeat(self.rows[:1], len(chosen))
         for key in ("learner", "other"):
             blank[key] = self.rows[key][chosen]

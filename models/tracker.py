@@ -1,6 +1,6 @@
 """A course's online model: its tables, and the ways to fold answers into them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +9,16 @@ from numpy.typing import ArrayLike
 from models import update
 from models.log import Array, Log
 from models.priors import TRACKER, Priors
-from models.state import DIFFICULTY, TRACE, UNTAGGED, Places, blank_rows, count_tags, locate
+from models.state import (
+    DIFFICULTY,
+    PAIR_UNIT,
+    TRACE,
+    UNTAGGED,
+    Places,
+    blank_rows,
+    count_tags,
+    locate,
+)
 from models.tables import SparseTable, Table
 
 Tags = Mapping[int, Sequence[int]]  # each item's skills
@@ -105,9 +114,8 @@ class Tracker:
         log, places, trace = self._question(learner, items, time)
         Tracker.fold(self, log, places, update.PREDICT, trace, update.ITEM_SKILLS)
         pairs = self.pairs.rows
-        return trace, (pairs["successes"][places.pairs] + pairs["failures"][places.pairs]).astype(
-            float
-        )
+        right, wrong = (pairs[name][places.pairs] / PAIR_UNIT for name in ("successes", "failures"))
+        return trace, right + wrong
 
     def _question(
         self, learner: ArrayLike, items: ArrayLike, time: ArrayLike
@@ -177,10 +185,23 @@ class Tracker:
             counts, skills = self.skills.rows["responses"], self._tags_of(item)
             counts[skills] = np.maximum(counts[skills] + change[item], 0)
 
-    def forget(self, learners: Iterable[int]) -> None:
-        """Return these learners to the prior."""
-        is_forgotten = np.zeros(self.learners.size, bool)
-        is_forgotten[list(learners)] = True
-        self.learners.used[is_forgotten] = self.learners.rows[0]
-        self.cells.clear(is_forgotten)
-        self.pairs.clear(is_forgotten)
+    def cells_of(self, learner: int) -> list[int]:
+        """The learner's rows in the cell table, the skill met last coming first."""
+        rows, previous = [], self.cells.rows["previous_cell"]
+        row = self.learners.rows["last_cell"][learner]
+        while row:
+            rows.append(row)
+            row = previous[row]
+        return rows
+
+    def forget(self, answers: Log) -> None:
+        """Return learners to the prior, given all the answers of theirs that were folded."""
+        learners = np.unique(answers.learner)
+        cells = [row for learner in learners.tolist() for row in self.cells_of(learner)]
+        pairs = self._locate(answers, self._make_room(answers, False), False).pairs
+        self._blank(learners, np.array(cells, np.int64), pairs)
+
+    def _blank(self, learners: Array, cells: Array, pairs: Array) -> None:
+        self.learners.rows[learners] = self.learners.rows[0]
+        self.cells.clear(cells)
+        self.pairs.clear(pairs)

@@ -66,6 +66,7 @@ def skill_means(vectors: Array, is_known: Array, tagged: sparse.csr_array) -> Ar
 
 def fill_from_skills(vectors: Array, is_known: Array, tagged: sparse.csr_array) -> Array:
     """The same vectors, with each unknown item given the mean of its skills'."""
-    skills, counts = skill_means(vectors, is_known, tagged), tagged.sum(1)[:, None]
+    skills = skill_means(vectors, is_known, tagged)
+    counts = tagged.sum(1)[:, None]
     borrowed = np.where(counts > 0, tagged @ skills / np.maximum(counts, 1), skills[0])
     return np.where(is_known[:, None], vectors, borrowed).astype(np.float32)

@@ -19,6 +19,8 @@ from models.state import (
     LINK_ABOVE,
     LINK_BELOW,
     LINK_OFFSET,
+    PAIR_MOST,
+    PAIR_UNIT,
     REPEAT_FAILURE,
     SUCCESS,
     Record,
@@ -168,8 +170,8 @@ def fold(
             -1.0,
             success_input,
             failure_input,
-            blocks.count_input(np.float64(pair.successes), priors),
-            blocks.count_input(np.float64(pair.failures), priors),
+            blocks.count_input(pair.successes / PAIR_UNIT, priors),
+            blocks.count_input(pair.failures / PAIR_UNIT, priors),
         )
         for term in range(REPEAT_FAILURE + 1):
             base += course_inputs[term] * course.mean[term]
@@ -238,8 +240,9 @@ def fold(
             loading_after += share * (1.0 + cell_slope)
             rest += share * share * cell_variance
 
-        pair.successes += score
-        pair.failures += 1.0 - score
+        credit = np.rint(PAIR_UNIT * score)
+        pair.successes = min(pair.successes + credit, PAIR_MOST)
+        pair.failures = min(pair.failures + PAIR_UNIT - credit, PAIR_MOST)
         learner.time = np.fmax(learner.time, now)
         out.mean, out.variance = blocks.ability(learner, base, loading_after, rest)
         out.overall_mean, out.overall_variance = blocks.overall_ability(learner)

@@ -12,7 +12,8 @@ from functools import lru_cache
 from pydantic import TypeAdapter, ValidationError
 
 from app.errors import InvalidError, OverloadedError, UnavailableError
-from app.records import Answer, Label, parse_answer
+from app.fields import Label
+from app.records import Answer, parse_answer
 from app.store.stream import Entry, Stream
 from app.tracking.batching import overlapped
 from app.tracking.hub import Hub
@@ -20,7 +21,7 @@ from app.tracking.hub import Hub
 logger = logging.getLogger(__name__)
 
 _COURSE = TypeAdapter(Label)
-_WAIT_SECONDS, _TRIES, _PART = 0.5, 3, 4_000
+_WAIT_SECONDS, _TRIES, _PART = 0.5, 3, 3_000
 
 Pending = list[tuple[Entry, Answer]]
 Refused = list[tuple[Entry, str]]
@@ -91,18 +92,30 @@ async def store_entries(hub: Hub, entries: list[Entry]) -> Refused:
     return refused
 
 
+async def _store_and_settle(hub: Hub, stream: Stream, entries: list[Entry]) -> list[Entry]:
+    """Returns the entries after these, which it reads meanwhile."""
+    storing = asyncio.create_task(store_entries(hub, entries))
+    try:
+        ahead = await stream.read() if len(entries) > _PART else []
+    finally:
+        refused = await storing
+    dead = {entry.id for entry, _ in refused}
+    await stream.settle([entry for entry in entries if entry.id not in dead], refused)
+    if refused:
+        logger.warning("%d stream entries became dead letters", len(refused))
+    return ahead
+
+
 async def consume(hub: Hub, stream: Stream, stopping: asyncio.Event) -> None:
-    worker = secrets.token_hex(8)
+    worker, ahead = secrets.token_hex(8), list[Entry]()
     while not stopping.is_set():
         try:
-            if (entries := await stream.take(worker, int(_WAIT_SECONDS * 1_000))) is not None:
-                refused = await store_entries(hub, entries)
-                dead = {entry.id for entry, _ in refused}
-                await stream.settle([entry for entry in entries if entry.id not in dead], refused)
-                if refused:
-                    logger.warning("%d stream entries became dead letters", len(refused))
+            entries = await stream.take(worker, int(_WAIT_SECONDS * 1_000), ahead)
+            if entries is not None:
+                ahead = await _store_and_settle(hub, stream, entries)
                 continue
         except (UnavailableError, OverloadedError) as error:
             logger.warning("%s; the stream will be read again", error)
+        ahead = []  # they stay pending, and may be erased before our next turn
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), _WAIT_SECONDS)

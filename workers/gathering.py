@@ -43,9 +43,8 @@ def _coded(labels: list[str | None]) -> tuple[Array, list[str | None]]:
 
 def gather(connection: sa.Connection, baseline: Baseline) -> Gathered:
     course, history = baseline.head.id, baseline.history
-    learners, items = (
-        names.details(connection, table, course) for table in (tables.learners, tables.items)
-    )
+    learners = names.details(connection, tables.learners, course, range(len(baseline.labels)))
+    items = names.details(connection, tables.items, course, range(baseline.items + 1))
 
     def column(rows: dict[int, dict[str, Any]], name: str) -> list[Any]:
         return [None, *(rows[number][name] for number in sorted(rows))]

@@ -13,7 +13,7 @@ from app.settings import Settings
 from app.store import analyses, courses, runs, versions
 from app.store.database import Database
 from app.store.migrate import open_database
-from app.tracking import replay, swapping
+from app.tracking import swapping
 from models.curriculum.subject import AnalysisSettings
 from models.training_data import TrainingSettings
 from workers import children, schedule
@@ -42,11 +42,10 @@ def _train(
     from models.training import train  # loads torch
 
     report("Reading the log")
-    with database.read() as connection:
-        head = courses.require(connection, name)
-        serving_number = replay.activation(connection, head).version
+    baseline = swapping.read_baseline(database, name)
+    head, serving_number = baseline.head, baseline.serving
+    with database.connect() as connection:
         _, serving = versions.load(connection, head.id, serving_number)
-        baseline = swapping.read_baseline(connection, head)
         course = gather(connection, baseline)
     outcome = train(course.data, settings, serving, report)
     analysis = analyse_course(course, settings, AnalysisSettings(), report)

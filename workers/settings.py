@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pydantic import TypeAdapter, ValidationError
 
 from app.errors import InvalidError
-from app.records import field_errors
+from app.fields import field_errors
 from app.settings import Settings
 from models.graph.settings import GRAPH_PRESETS, GraphSettings
 from models.training_data import TrainingSettings

@@ -62,7 +62,9 @@ def create_app(hub: Hub) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},  # paths hold learners' ids
         redirect_slashes=False,
     )
-    app.state.hub, app.state.doorkeeper, app.state.monitor = hub, Doorkeeper(hub), Monitor(hub)
+    app.state.hub = hub
+    app.state.doorkeeper = Doorkeeper(hub)
+    app.state.monitor = Monitor(hub)
     problems.install(app)
     modules = [responses, streams, courses, learners, items, corrections, training, privacy]
     modules += [curriculum, progress, uploads, protocols, health]

@@ -50,10 +50,8 @@ class Gateway:
         start, has_started = time.perf_counter(), False
 
         def observe(status: int) -> None:
-            route, seconds = (
-                getattr(scope.get("route"), "name", "none"),
-                time.perf_counter() - start,
-            )
+            route = getattr(scope.get("route"), "name", "none")
+            seconds = time.perf_counter() - start
             self._histogram(route, status).observe(seconds)
             level = logging.WARNING if status >= 500 else logging.DEBUG
             if logger.isEnabledFor(level):

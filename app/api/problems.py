@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from app.api.replies import reply
 from app.errors import ThetatrackError
-from app.records import field_errors
+from app.fields import field_errors
 
 MEDIA_TYPE = "application/problem+json"
 

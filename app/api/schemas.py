@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from app import limits
-from app.records import Id, Instant, ItemDescription, LearnerDescription, SentAnswer, Strict
+from app.fields import Id, Instant, Strict
+from app.records import ItemDescription, LearnerDescription, SentAnswer
 
 Model = Annotated[str, Field(description="The serving version.", examples=["tracker-0"])]
 Chance = Annotated[float, Field(ge=0, le=1, examples=[0.64])]

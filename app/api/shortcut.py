@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.problems import not_json, translate
 from app.errors import ThetatrackError
-from app.records import Label
+from app.fields import Label
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

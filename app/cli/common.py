@@ -8,7 +8,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from app.errors import InvalidError
-from app.records import Label, field_errors
+from app.fields import Label, field_errors
 from app.settings import Settings
 from app.store.database import Database
 from app.store.migrate import open_database

@@ -17,18 +17,16 @@ def run(options: Namespace) -> None:
     settings = AnalysisSettings(with_labels=options.with_labels)
     if options.no_filters:
         settings = replace(settings, least_answers=1, least_right=0.0, most_right=1.0)
-    gathered = None
-    with connect().read() as connection:
-        head = courses.require(connection, options.course)
-        state = replay.load(connection, head)
+    database = connect()
+    with database.read() as connection:
+        state = replay.load(connection, courses.require(connection, options.course))
         known = catalogue(connection, state)
-        if (
-            options.fresh
-            or settings != AnalysisSettings()
-            or known.analysis.summary["version"] is None
-        ):
-            gathered = gather(connection, swapping.read_baseline(connection, head))
-    if gathered:
+    is_untrained = known.analysis.summary["version"] is None
+    if options.fresh or settings != AnalysisSettings() or is_untrained:
+        baseline = swapping.read_baseline(database, options.course)
+        with database.read() as connection:
+            gathered = gather(connection, baseline)
+            state.load_names(connection)  # some may be new since
         analysis = analyse_course(gathered, training_settings(load_settings()), settings, tell)
         analysis.summary["version"] = None
         known = replace(known, analysis=analysis)

@@ -42,7 +42,8 @@ async def _import(
 
 
 def run(options: Namespace) -> None:
-    course, choices = checked_id("--course", options.course), read_options(options)
+    course = checked_id("--course", options.course)
+    choices = read_options(options)
     file = read_with_progress(options.file, choices)
     items = items_for(options.file, file, options.items)
     learners = read_learners(options.learners, choices) if options.learners else []

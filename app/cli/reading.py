@@ -9,10 +9,11 @@ from tqdm import tqdm
 
 from app.cli.common import tell
 from app.errors import InvalidError
+from app.fields import field_errors
 from app.ingest.answers import AnswerFile, read_answers
 from app.ingest.descriptions import read_items
 from app.ingest.options import ReadOptions
-from app.records import ItemDescription, field_errors
+from app.records import ItemDescription
 
 
 def bar(name: str, total: int, unit: str = " answers", **options: Any) -> Any:

@@ -85,7 +85,9 @@ def _read_rows(found: AnswerFile, source: Source) -> None:
             found.columns[role] = " + ".join(sheet.header[place] for place in places)
     if layout.grid:
         found.columns["items"] = ", ".join(sheet.header[place] for place in layout.grid)[:200]
-    read, width, too_high = row_reader(layout, options, dates, table), len(sheet.header), 0
+    read = row_reader(layout, options, dates, table)
+    width = len(sheet.header)
+    too_high = 0
     has_points = plain(found.columns.get("correct", "")) not in map(plain, layouts.RIGHT_OR_WRONG)
     for line, raw in rows:
         try:
@@ -186,7 +188,9 @@ def _merge(found: AnswerFile) -> None:
         )
     for line, cause in merged.clashes.items():
         found.reject(line, cause)
-    lists, rows, tags = list(table.skill_lists), table.rows, dict[int, set[str]]()
+    lists = list(table.skill_lists)
+    rows = table.rows
+    tags = dict[int, set[str]]()
     for pair in np.unique(
         table["item"][rows].astype(np.int64) << 32 | table["skills"][rows]
     ).tolist():
@@ -217,7 +221,8 @@ def read_answers(
 def write_rejects(path: Path, found: AnswerFile, output: Path) -> None:
     """The bad rows under the file's own header, so that they can be mended and imported."""
     with open_source(path, found.options, lambda _: None) as source:
-        header, rows = list[str](), iter([(line, list[str]()) for line in sorted(found.rejected)])
+        header = list[str]()
+        rows = iter([(line, list[str]()) for line in sorted(found.rejected)])
         if found.columns:
             sheet, _, rows = find_header(
                 source, found.options.sheet, layouts.recognisers(found.options), ""

@@ -7,9 +7,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from app import clock, limits
 from app.errors import InvalidError
+from app.fields import Instant, Label, describe
 from app.ingest.cells import label
 from app.ingest.statements import fingerprint
-from app.records import Answer, Instant, Label, Statement, describe
+from app.records import Answer, Statement
 
 Entity = dict[str, Any]
 
@@ -61,7 +62,8 @@ def _answer(event: _GradeEvent, described: dict[str, Entity]) -> Answer | None:
 
     generated = entity(event.generated)
     attempt = entity(generated.get("attempt")) | entity(event.object)
-    learner, item = entity(attempt.get("assignee")), entity(attempt.get("assignable"))
+    learner = entity(attempt.get("assignee"))
+    item = entity(attempt.get("assignable"))
     # Of a bare IRI, only its path or a parent attempt can tell that it is an item.
     is_item = _ITEM_PATH.search(item["id"]) or "isPartOf" in attempt
     if item.get("type", "AssessmentItem" if is_item else None) not in (

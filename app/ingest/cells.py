@@ -9,7 +9,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from app import limits
-from app.records import Features, Skills, describe
+from app.fields import Features, Skills, describe
 
 MISSING = frozenset(
     ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "-", ".")

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InvalidError
+from app.fields import describe
 from app.ingest import cells, layouts
 from app.ingest.answers import naming
 from app.ingest.options import ReadOptions
 from app.ingest.sheets import Sheet, find_header, tidy
 from app.ingest.sources import open_source
-from app.records import ItemDescription, LearnerDescription, describe
+from app.records import ItemDescription, LearnerDescription
 
 Description = TypeVar("Description", bound=BaseModel)
 Fields = Callable[[list[str]], dict[str, Any]]
@@ -97,10 +98,8 @@ def _learners(sheet: Sheet, options: ReadOptions) -> _Reading | None:
     if key is None:
         return None
     name, as_json = sheet.find(["name", "full name"]), sheet.find(["features"])
-    groups, is_export = (
-        sheet.find(["groups", "group", "class"]),
-        sheet.has("features", "ability sd"),
-    )
+    groups = sheet.find(["groups", "group", "class"])
+    is_export = sheet.has("features", "ability sd")
     rest = [
         p for p, text in enumerate(sheet.header) if text and p not in (key, name, groups, as_json)
     ]

@@ -127,9 +127,8 @@ def _skill_model(sheet: Sheet, chosen: str | None) -> tuple[list[int], str | Non
     if name is None:
         return [], None
     others = ", ".join(other for other in models if other != name)
-    return models[
-        name
-    ], f"Skills are from the model {name}. --skill-model can choose: {others or 'no other'}"
+    remark = f"Skills are from the model {name}. --skill-model can choose: {others or 'no other'}"
+    return models[name], remark
 
 
 def _datashop(sheet: Sheet, options: ReadOptions) -> Layout | None:

@@ -30,7 +30,9 @@ def _same_sitting(table: AnswerTable, rows: Array) -> Array:
 
 def merge(table: AnswerTable) -> Merged:
     """Set `table.rows` to the first row of each answer, and give that all of its skills."""
-    lists, skills, first = list(table.skill_lists), table["skills"], np.arange(len(table))
+    lists = list(table.skill_lists)
+    skills = table["skills"]
+    first = np.arange(len(table))
     named = np.flatnonzero(table["id_hash"])
     first[named] = named[firsts([table["id_hash"][named]])]
     is_single = np.array([len(each) == 1 for each in lists])[skills] & (table["id_hash"] == 0)

@@ -5,7 +5,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, Field, field_validator
 
-from app.records import Label
+from app.fields import Label
 
 ROLES = ("learner", "item", "correct", "max_score", "id", "timestamp", "skills")
 

@@ -41,7 +41,8 @@ def row_reader(
     order_of, json_of, names_of = (
         _picker(layout, role) for role in ("order", "features", "skill_names")
     )
-    id_of, skills_of = _picker(layout, "id", "-"), _picker(layout, "skills", layout.skill_separator)
+    id_of = _picker(layout, "id", "-")
+    skills_of = _picker(layout, "skills", layout.skill_separator)
     named = {role[8:]: places[0] for role, places in roles.items() if role.startswith("feature ")}
     has_learner, has_features = "learner" in roles, bool(named) or "features" in roles
     missing = layout.missing

@@ -111,7 +111,9 @@ class AnswerTable:
             mixed *= 1_000_003
             mixed += self[name][rows]
         ordered = np.sort(mixed[is_dated])
-        alike = np.flatnonzero(is_dated & np.isin(mixed, ordered[1:][ordered[1:] == ordered[:-1]]))
+        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        del ordered  # and np.isin would take seven more arrays of this length
+        alike = np.flatnonzero(is_dated & (np.append(twice, 0)[twice.searchsorted(mixed)] == mixed))
         found = np.zeros(len(rows), np.int32)
         found[alike] = occurrences(
             [self[name][rows[alike]] for name in ("learner", "item", "time")]

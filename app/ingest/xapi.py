@@ -16,9 +16,10 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from app import clock, limits
+from app.fields import Id, Instant, describe
 from app.ingest.cells import label
 from app.ingest.statements import fingerprint
-from app.records import Answer, Id, Instant, Statement, describe
+from app.records import Answer, Statement
 
 _VOIDED = "http://adlnet.gov/expapi/verbs/voided"
 _ANSWERING = {"answered", "evaluated", "responded"}

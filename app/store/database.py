@@ -129,10 +129,12 @@ class Database:
                 yield is_held
             return
         # Held by a transaction and not by the session, so that it works behind a pooler too.
-        begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"
-        with self.connect(begin) as connection:
-            lock = getattr(sa.func, f"pg_try_advisory_xact_lock{'_shared' if shared else ''}")
-            yield bool(connection.scalar(lock(_LOCK_SPACE, number)))
+        lock = f"pg_try_advisory_xact_lock{'_shared' if shared else ''}({_LOCK_SPACE}, {number:d})"
+        # Two statements go as a simple query. A lone one would leave its portal open, whose
+        # snapshot keeps Postgres from clearing away dead rows, and so slows every commit.
+        query = f"SELECT {lock}; SET LOCAL idle_in_transaction_session_timeout = 0"
+        with self.connect("BEGIN ISOLATION LEVEL READ COMMITTED") as connection:
+            yield bool(connection.exec_driver_sql(query).scalar())
 
     @contextmanager
     def turn_to_write(self) -> Iterator[None]:

@@ -51,7 +51,9 @@ def create(
     connection: sa.Connection, grant: Grant, name: str, parent: str | None = None
 ) -> tuple[str, str]:
     """Returns the key's id, and the secret, which cannot be had again."""
-    secret, key_id, now = f"tt_{secrets.token_urlsafe(32)}", secrets.token_hex(6), clock.now()
+    secret = f"tt_{secrets.token_urlsafe(32)}"
+    key_id = secrets.token_hex(6)
+    now = clock.now()
     row = {"id": key_id, "digest": digest(secret), "name": name, "created": now, "parent": parent}
     connection.execute(keys.delete().where(keys.c.expires < now, keys.c.parent.is_not(None)))
     connection.execute(keys.insert(), grant._asdict() | row)

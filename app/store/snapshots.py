@@ -24,7 +24,7 @@ from models.tables import Roomy
 logger = logging.getLogger(__name__)
 
 _UPLOAD_TIME = 3_600 * clock.SECOND
-_PART_BYTES = 1 << 20  # each in a transaction of its own, so that answers get in between
+_PART_BYTES = 1 << 19  # each in a transaction of its own, so that answers get in between
 _PART = sa.select(snapshot_parts.c.data).where(
     *(snapshot_parts.c[name] == sa.bindparam(name) for name in ("course", "token", "part"))
 )
@@ -44,7 +44,9 @@ def pack(arrays: Mapping[str, Any]) -> IO[bytes]:
 
 
 def upload(database: Database, course: int, file: IO[bytes]) -> Upload:
-    token, digest, count = f"{clock.now():016x}{secrets.token_hex(4)}", hashlib.sha256(), 0
+    token = f"{clock.now():016x}{secrets.token_hex(4)}"
+    digest = hashlib.sha256()
+    count = 0
     with file:
         while data := file.read(_PART_BYTES):
             digest.update(data)

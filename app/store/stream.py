@@ -15,7 +15,7 @@ from app.errors import UnavailableError
 STREAM, DEAD_LETTERS = "thetatrack:responses", "thetatrack:responses:dead"
 GROUP = CONSUMER = "thetatrack"
 _LEASE, _LEASE_MS = "thetatrack:consumer", 3_000
-_PAGE = 24_000
+_PAGE = 15_000
 
 # A full Redis refuses producers. These scripts still run then, so that the backlog can drain.
 _JOIN = """#!lua flags=allow-oom
@@ -77,21 +77,33 @@ class Stream:
         except (RedisError, OSError) as error:
             raise UnavailableError("Redis is not available") from error
 
-    async def take(self, worker: str, wait_ms: int) -> list[Entry] | None:
+    async def take(self, worker: str, wait_ms: int, ahead: list[Entry]) -> list[Entry] | None:
         """The oldest entries not yet acknowledged, whoever had them. None if it is not our turn.
 
         Every batch starts at the oldest such entry, which keeps each learner's order even when two
-        workers overlap. The lease only saves them from doing the same work.
+        workers overlap. The lease only saves them from doing the same work. `ahead` is what the
+        caller has already had from `read`, and is returned if it starts there.
         """
         async with self._redis() as redis:
             if not await redis.eval(_JOIN, 2, STREAM, _LEASE, GROUP, worker, _LEASE_MS):
                 return None
-            if not (await redis.xpending(STREAM, GROUP))["pending"]:
-                found = await redis.xreadgroup(GROUP, CONSUMER, {STREAM: ">"}, _PAGE, wait_ms)
-                fresh = found[0][1] if found else []
-                if not fresh or (await redis.xpending(STREAM, GROUP))["min"] == fresh[0][0]:
-                    return _entries(fresh)
+            if not (oldest := await self._oldest_pending(GROUP)):
+                if not (ahead := await self.read(wait_ms)):
+                    return []
+                oldest = await self._oldest_pending(GROUP)
+            if ahead and ahead[0].id == oldest:
+                return ahead
             return _entries((await redis.xautoclaim(STREAM, GROUP, CONSUMER, 0, count=_PAGE))[1])
+
+    async def read(self, wait_ms: int | None = None) -> list[Entry]:
+        """Entries that nobody has had yet."""
+        async with self._redis() as redis:
+            found = await redis.xreadgroup(GROUP, CONSUMER, {STREAM: ">"}, _PAGE, wait_ms)
+        return _entries(found[0][1]) if found else []
+
+    async def _oldest_pending(self, group: str | bytes) -> str | None:
+        oldest = (await self.client.xpending(STREAM, group))["min"]
+        return oldest and oldest.decode()
 
     async def settle(self, done: Sequence[Entry], refused: Sequence[tuple[Entry, str]]) -> None:
         """Acknowledge what is committed, move what never will be, and trim behind both."""
@@ -105,10 +117,8 @@ class Stream:
                 await redis.xtrim(STREAM, minid=min(needed, key=_position), approximate=False)
 
     async def _first_needed(self, group: dict[str, Any]) -> str:
-        if group["pending"] and (
-            oldest := (await self.client.xpending(STREAM, group["name"]))["min"]
-        ):
-            return str(oldest.decode())
+        if group["pending"] and (oldest := await self._oldest_pending(group["name"])):
+            return oldest
         milliseconds, count = _position(group["last-delivered-id"].decode())
         return f"{milliseconds}-{count + 1}"
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
+from typing import IO, TypeVar
 
 import sqlalchemy as sa
 
@@ -102,10 +103,9 @@ class Course:
 
     def unsaved(self) -> int:
         """How many answers a restart would fold, as far as this process knows."""
-        state = self.state
-        return (
-            0 if state is None else state.position.head - state.snapshot_sequence + state.refolded
-        )
+        if (state := self.state) is None:
+            return 0
+        return state.position.head - state.snapshot_sequence + state.refolded
 
     def prepare_snapshot(self, least: int = 1) -> Callable[[], None]:
         """Copy the state to a file, and return the call that stores it. Any thread may make it."""
@@ -119,18 +119,13 @@ class Course:
         if self.unsaved() < max(least, 1):
             return lambda: None
         state.snapshot_sequence, state.refolded = position.head, 0
-        file = snapshots.pack(state.model.arrays())
+        return partial(self._store_snapshot, position, snapshots.pack(state.model.arrays()))
 
-        def store() -> None:
-            upload = snapshots.upload(self.database, position.id, file)
-            unwanted = [upload.token]
-            with self.database.write() as connection:
-                head = courses.head(connection, self.name, lock=True)
-                if head is not None and replay.leads_to(connection, position, head):
-                    tag = snapshot_tag(position)
-                    unwanted = snapshots.publish(
-                        connection, position.id, upload, position.head, tag
-                    )
-            snapshots.discard(self.database, position.id, unwanted)
-
-        return store
+    def _store_snapshot(self, position: Head, file: IO[bytes]) -> None:
+        upload, tag = snapshots.upload(self.database, position.id, file), snapshot_tag(position)
+        unwanted = [upload.token]
+        with self.database.write() as connection:
+            head = courses.head(connection, self.name, lock=True)
+            if head is not None and replay.leads_to(connection, position, head):
+                unwanted = snapshots.publish(connection, position.id, upload, position.head, tag)
+        snapshots.discard(self.database, position.id, unwanted)

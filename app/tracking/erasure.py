@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from app.errors import NotFoundError
-from app.records import Id
+from app.fields import Id
 from app.store import courses, deletion, keys, log, names, removal, runs
 from app.store.stream import DEAD_LETTERS, STREAM, Entry
 from app.tracking.hub import Hub
-from app.tracking.ledger import CORRECTION
+from app.tracking.ledger import CORRECTION, Ledger
 from app.tracking.state import CourseState
 from app.tracking.transaction import Transaction
 
@@ -67,14 +67,12 @@ async def erase_learner(hub: Hub, course: str, label: str) -> None:
 
 
 def _survey(
-    connection: sa.Connection, state: CourseState, before: int
+    connection: sa.Connection, course: int, ledger: Ledger, before: int
 ) -> tuple[dict[str, int], set[int], set[int]]:
     """The counts to report, the learners with old answers, and those who have no others."""
-    tally = removal.tally(connection, state.id, removal.older_than(before))
-    affected = {state.ledger.resolve(learner) for learner, (old, _) in tally.items() if old}
-    staying = {
-        state.ledger.resolve(learner) for learner, (old, all_) in tally.items() if old < all_
-    }
+    tally = removal.tally(connection, course, removal.older_than(before))
+    affected = {ledger.resolve(learner) for learner, (old, _) in tally.items() if old}
+    staying = {ledger.resolve(learner) for learner, (old, all_) in tally.items() if old < all_}
     counts = {
         "responses": sum(old for old, _ in tally.values()),
         "learners": len(affected - staying),
@@ -83,7 +81,8 @@ def _survey(
 
 
 def _purge(transaction: Transaction, course: str, before: int) -> dict[str, int]:
-    counts, affected, erased = _survey(transaction.connection, transaction.state, before)
+    state = transaction.state
+    counts, affected, erased = _survey(transaction.connection, state.id, state.ledger, before)
     if affected:
         _remove(transaction, course, removal.older_than(before), affected, erased)
     return counts
@@ -91,8 +90,13 @@ def _purge(transaction: Transaction, course: str, before: int) -> dict[str, int]
 
 async def purge(hub: Hub, course: str, before: int, dry_run: bool) -> dict[str, int]:
     """Erase the answers older than `before`, and the learners who are left with none."""
-    if dry_run:
-        return (await hub.query(course, partial(_survey, before=before)))[0]
+
+    def count(connection: sa.Connection) -> dict[str, int]:
+        head = courses.require(connection, course)
+        return _survey(connection, head.id, Ledger.read(connection, head.id, head.head), before)[0]
+
+    if dry_run:  # it reads the whole log, for which the course's answers need not wait
+        return await hub.sql(count)
     if hub.stream:
         await hub.stream.delete(course, lambda e: e.milliseconds * 1_000 < before, DEAD_LETTERS)
     counts = await hub.write(course, partial(_purge, course=course, before=before))

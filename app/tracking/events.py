@@ -34,9 +34,10 @@ def apply(connection: sa.Connection, state: CourseState, event: Event) -> int:
 
 def _correct(connection: sa.Connection, state: CourseState, event: Event) -> int:
     """Refold the learners concerned against today's item parameters."""
-    learners, earlier, change = event.payload.get("learners", []), state.ledger.copy(), 0
+    learners = event.payload.get("learners", [])
+    earlier = state.ledger.copy()
+    change = 0
     state.ledger.note(event)
-    state.model.forget(learners)
     for start in range(0, len(learners), _REFOLDED_AT_ONCE):
         some = earlier.with_aliases(learners[start : start + _REFOLDED_AT_ONCE])
         stored = log.answers_of(connection, state.id, some, event.sequence - 1)
@@ -44,6 +45,7 @@ def _correct(connection: sa.Connection, state: CourseState, event: Event) -> int
         if "erased" in event.payload:  # the one kind that removes rows
             stored = log.answers_of(connection, state.id, some, event.sequence)
         _, after = state.ledger.correct(*stored)
+        state.model.forget(before)
         state.model.absorb(after[after.time_order()], frozen=True)
         state.model.recount(before.item, after.item)
         change += len(after) - len(before)

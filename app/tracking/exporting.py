@@ -33,10 +33,8 @@ def _answers(connection: sa.Connection, state: CourseState) -> Pages:
     for span in log.pages(0, state.position.head):
         stored, ids, learner, item, score, instants = log.sent_between(connection, state.id, *span)
         sequences, valid = state.ledger.correct(stored, Log.of(learner, item, score))
-        rows, features = (
-            stored.searchsorted(sequences),
-            dict(log.features_between(connection, state.id, *span)),
-        )
+        rows = stored.searchsorted(sequences)
+        features = dict(log.features_between(connection, state.id, *span))
         moments = np.where(
             instants == clock.UNDATED, np.datetime64("NaT"), instants.view("datetime64[us]")
         )

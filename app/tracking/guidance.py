@@ -36,9 +36,8 @@ class Wish:
 def _usable(state: CourseState, known: Catalogue) -> Array:
     """A mask over item numbers. Retired items, and those that look mis-keyed, are never offered."""
     is_usable = np.ones(state.items.last + 1, bool)
-    is_usable[
-        [0, *known.retired, *(each["item"] for each in known.analysis.summary["miskeyed"])]
-    ] = False
+    miskeyed = (each["item"] for each in known.analysis.summary["miskeyed"])
+    is_usable[[0, *known.retired, *miskeyed]] = False
     return is_usable
 
 
@@ -68,10 +67,8 @@ def _reason(state: CourseState, wish: Wish, choice: Choice, practised: set[int])
 
 
 def recommend(connection: sa.Connection, state: CourseState, wish: Wish) -> View:
-    learner, is_open = (
-        state.find_learner(wish.learner),
-        _usable(state, catalogue(connection, state)),
-    )
+    learner = state.find_learner(wish.learner)
+    is_open = _usable(state, catalogue(connection, state))
     if wish.items is not None:
         is_open &= np.isin(
             np.arange(len(is_open)), [state.items.numbers.get(i, 0) for i in wish.items]
@@ -84,9 +81,8 @@ def recommend(connection: sa.Connection, state: CourseState, wish: Wish) -> View
     last = log.last_items(connection, state.id, aliases, state.position.head, _JUST_SEEN)
     recent = np.array(list(dict.fromkeys(last)), np.int64)
     recent = recent[np.isin(recent, items)]
-    items = items[
-        ~np.isin(items, recent[: len(items) // 2] if len(recent) == len(items) else recent)
-    ]
+    avoided = recent[: len(items) // 2] if len(recent) == len(items) else recent
+    items = items[~np.isin(items, avoided)]
 
     now = wish.at / clock.SECOND
     choices = recommending.recommend(
@@ -122,7 +118,9 @@ def path(
     at: int,
 ) -> View:
     """Unmastered skills that usually come before the target, then the target's own items."""
-    model, learner, known = state.model, state.find_learner(label), catalogue(connection, state)
+    model = state.model
+    learner = state.find_learner(label)
+    known = catalogue(connection, state)
     goal = 0 if item is None else state.items.require(item)
     targets = model.skills_of(goal) or [0] if skill is None else [state.skills.require(skill)]
     cells = estimates.cells_of(model, learner)
@@ -133,10 +131,8 @@ def path(
             strict=True,
         )
     )
-    earlier, leads_to = (
-        known.analysis.arrays.get("earlier_skills", np.empty((0, 0), int)),
-        dict.fromkeys(targets, 0),
-    )
+    earlier = known.analysis.arrays.get("earlier_skills", np.empty((0, 0), int))
+    leads_to = dict.fromkeys(targets, 0)
     waiting = list(targets)
     for later in waiting:
         for before in earlier[later].tolist() if later < len(earlier) else ():
@@ -149,7 +145,9 @@ def path(
                 leads_to[before] = later
                 waiting.append(before)
 
-    usable, leads, steps = _usable(state, known), recommending.skill_leads(model, learner), []
+    usable = _usable(state, known)
+    leads = recommending.skill_leads(model, learner)
+    steps = []
     usable[goal] = False
     for number in reversed(leads_to):
         typical = estimates.skill_difficulties(model, [number])["mean"][0]

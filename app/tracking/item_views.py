@@ -68,7 +68,8 @@ def item(connection: sa.Connection, state: CourseState, number: int) -> View:
     if arrays:
         vectors, by_skill = arrays["item_vectors"], arrays["skill_vectors"]
         if number < len(vectors) and not np.isnan(vectors[number, 0]):
-            embedding, similar = vectors[number].tolist(), arrays["neighbours"][number].tolist()
+            embedding = vectors[number].tolist()
+            similar = arrays["neighbours"][number].tolist()
         else:  # it came after the last run; row 0 is the mean of all items
             skills = [skill for skill in state.model.skills_of(number) if skill < len(by_skill)]
             embedding = by_skill[skills or [0]].mean(0).tolist()

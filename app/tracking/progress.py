@@ -133,7 +133,11 @@ def mastery(
     columns: slice,
 ) -> View:
     """The shown learners, over the skills that any of `everyone` has practised."""
-    practised = np.flatnonzero(estimates.skill_totals(state.model, everyone)[0][1:]) + 1
+    if len(everyone) == len(state.learners) - len(state.ledger.merged):  # which needs no count
+        answered = state.model.skills.used["responses"]
+    else:
+        answered, _ = estimates.skill_totals(state.model, everyone)
+    practised = np.flatnonzero(answered[1:]) + 1
     labels = state.skills.label_all(practised.tolist())
     if all(map(str.isdigit, labels)):  # otherwise, the order in which the curriculum gave them
         practised = practised[np.argsort([natural(label) for label in labels])]

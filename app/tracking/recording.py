@@ -28,7 +28,8 @@ def record(
     answers = list(chain.from_iterable(batches))
     admission = Admission(transaction, answers)
     if admission.is_plain:
-        new, ends = _append(transaction, answers, {}), accumulate(map(len, batches), initial=0)
+        new = _append(transaction, answers, {})
+        ends = accumulate(map(len, batches), initial=0)
         return [new[start:end] for start, end in pairwise(ends)]
     outcomes: list[list[Admitted] | ThetatrackError] = []
     for batch in batches:

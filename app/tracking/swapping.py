@@ -31,8 +31,10 @@ class Baseline(NamedTuple):
     """A course as it stood at `head`."""
 
     head: Head
+    serving: int  # the version
     history: History
     labels: list[str | None]  # of the learners
+    items: int
     abilities: Array  # as served, by learner number
 
 
@@ -43,12 +45,18 @@ class Prepared(NamedTuple):
     unwanted: list[str]  # uploads to discard afterwards, unless published
 
 
-def read_baseline(connection: sa.Connection, head: Head) -> Baseline:
-    state = replay.load(connection, head)
-    labels = state.learners.labels
+def read_baseline(database: Database, course: str) -> Baseline:
+    with database.read() as connection:
+        head = courses.require(connection, course)
+        state, serving = replay.load(connection, head), replay.activation(connection, head).version
+    labels, items = state.learners.labels, state.items.last
     abilities = estimates.abilities(state.model, range(len(labels)))["mean"]
     del state  # the log needs its memory
-    return Baseline(head, read_history(connection, head.id, head.head), labels, abilities)
+    # Outside the transaction, since a long one slows every commit. Only a new version could change
+    # these rows meanwhile, and then this baseline is no longer current.
+    with database.connect() as connection:
+        history = read_history(connection, head.id, head.head)
+    return Baseline(head, serving, history, labels, items, abilities)
 
 
 def _origin(baseline: Baseline, model: Tracker) -> float:
@@ -70,16 +78,11 @@ def preparing(
     database: Database, course: str, baseline: Baseline, version: Version
 ) -> Iterator[Prepared]:
     """Replay, upload, and let the servers load it. It is deleted unless the block activates it."""
-    prepared = cutoff, origin, upload, _ = _upload(database, baseline, version)
+    prepared = _upload(database, baseline, version)
+    token, checksum, _ = prepared.upload
     try:
-        upcoming = Upcoming(
-            cutoff,
-            origin,
-            asdict(version.priors),
-            upload.token,
-            upload.checksum,
-            snapshot_tag(baseline.head),
-        )
+        priors, tag = asdict(version.priors), snapshot_tag(baseline.head)
+        upcoming = Upcoming(prepared.cutoff, prepared.origin, priors, token, checksum, tag)
         with database.write() as connection:
             head = courses.require(connection, course, lock=True)
             if is_current(baseline, head):
@@ -116,9 +119,8 @@ def roll_back(database: Database, course: str, number: int) -> None:
     """Replay today's log under an earlier version, serve it, and pin it."""
     while True:
         with database.read() as connection:
-            head = courses.require(connection, course)
-            _, version = versions.load(connection, head.id, number)
-            baseline = read_baseline(connection, head)
+            _, version = versions.load(connection, courses.require(connection, course).id, number)
+        baseline = read_baseline(database, course)
         with (
             preparing(database, course, baseline, version) as prepared,
             database.write() as connection,

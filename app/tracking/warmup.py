@@ -11,7 +11,8 @@ from models.version import Version
 
 
 def compile_kernels() -> None:
-    tracker, log = Version(weights=blank_weights()).start(), Log.of([1], [1], [1.0])
+    tracker = Version(weights=blank_weights()).start()
+    log = Log.of([1], [1], [1.0])
     tracker.tag({1: [1]})
     tracker.learn(log)
     trajectory(tracker, log)

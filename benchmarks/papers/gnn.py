@@ -34,11 +34,9 @@ def fold_scores(
 ) -> dict[str, tuple[float, float]]:
     """Balanced accuracy and AUC on one of ten folds of the answers."""
     is_test = _in_fold(log, fold)
-    train, test, shape = (
-        log[~is_test],
-        log[is_test],
-        (int(log.learner.max()) + 1, int(log.item.max()) + 1),
-    )
+    train = log[~is_test]
+    test = log[is_test]
+    shape = (int(log.learner.max()) + 1, int(log.item.max()) + 1)
     chances = {"2PL": (fit_two_parameter(train, shape).predict(test), train.score.mean())}
     for name, settings in networks.items():
         cut = 0.5 if settings.balance_classes else train.score.mean()

@@ -30,12 +30,8 @@ def simulate(
     )
     design = oirt_batch.design(log, tags)
     cells = design.cells >> 32, design.cells & 0xFFFFFFFF
-    return Problem(log, tags, design, rates[1] ** 2), [
-        ability,
-        difficulty,
-        success[cells],
-        failure[cells],
-    ]
+    truth = [ability, difficulty, success[cells], failure[cells]]
+    return Problem(log, tags, design, rates[1] ** 2), truth
 
 
 def recovery(problem: Problem, truth: list[Array], estimate: Estimate) -> dict[str, Any]:
@@ -138,11 +134,10 @@ def _real_log(output: Output, path: Path) -> dict[str, Any]:
     log = dataset.read(path / "train.csv" if path.is_dir() else path)
     log, trained = log[log.time_order()], len(log) * 9 // 10
     design, test = oirt_batch.design(log, dataset.tags), log[trained:]
-    model, sessions = (
-        oirt_batch.BatchOirt(design, log.score, oirt_batch.REAL_LOGS),
-        oirt_batch.batches(np.arange(len(log)), 50),
-    )
-    chances, gains = {"XGBoost": _boosted_trees(log, dataset, trained)}, np.zeros(len(log))
+    model = oirt_batch.BatchOirt(design, log.score, oirt_batch.REAL_LOGS)
+    sessions = oirt_batch.batches(np.arange(len(log)), 50)
+    chances = {"XGBoost": _boosted_trees(log, dataset, trained)}
+    gains = np.zeros(len(log))
     rate_inputs = design.matrix[:, design.learners + design.items :]
     for number, rows in enumerate(sessions):
         if number == 45:

@@ -24,7 +24,9 @@ PARTS = ("dashboard", "writes", "swap", "routes", "commands")
 
 
 def time_command(env: dict[str, str], *arguments: object) -> str:
-    start, command, peak = time.perf_counter(), [COMMAND, *map(str, arguments)], 0
+    start = time.perf_counter()
+    command = [COMMAND, *map(str, arguments)]
+    peak = 0
     with tempfile.TemporaryFile() as output:
         child = subprocess.Popen(command, env=env, stdout=output, stderr=output)
         # The peak in getrusage would include the memory that the child was forked with.

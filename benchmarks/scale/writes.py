@@ -76,7 +76,8 @@ def _stream(client: redis.Redis, size: Size, count: int) -> float:
 
 def time_writes(server: Server, key: str, size: Size, env: dict[str, str]) -> Figures:
     url, base = env["THETATRACK_DATABASE_URL"], f"{server.url}/v1/courses/c"
-    rate, on_postgres = partial(load.throughput, key=key, size=size), url.startswith("postgres")
+    rate = partial(load.throughput, key=key, size=size)
+    on_postgres = url.startswith("postgres")
     with _reference_server(env) as reference:
         rates: dict[str, Rate] = {"Reference: empty route": partial(rate, f"{reference}/empty")}
         rates["Single answers"] = partial(rate, f"{base}/responses")

@@ -40,10 +40,12 @@ class _Study:
         seed: int,
     ) -> None:
         self.outline, self.vectors, self.settings = outline, vectors, settings
-        self.random, self.summary = np.random.default_rng(seed), blank_summary("")
+        self.random = np.random.default_rng(seed)
+        self.summary = blank_summary("")
         self.missing: dict[str, str] = {}
         self.tagged = q_matrix(data.tags, data.items)
-        self.primary, first = primary_skills(self.tagged), first_attempts(data.log)
+        self.primary = primary_skills(self.tagged)
+        first = first_attempts(data.log)
         self.irt: TwoParameter = fit_two_parameter(first, data.shape)
         chance = self.irt.predict(first)
         self.residuals = residuals.Residuals(first, first.score - chance, chance * (1 - chance))
@@ -71,10 +73,8 @@ class _Study:
         """Every item's place on the first three."""
         found = geometry.components(self.vectors[self.chosen], self.random)
         places = found.project(self.vectors)
-        difficulty, discrimination = (
-            self.irt.difficulty[self.chosen],
-            self.irt.discrimination[self.chosen],
-        )
+        difficulty = self.irt.difficulty[self.chosen]
+        discrimination = self.irt.discrimination[self.chosen]
         # A component has no sign of its own, so each is turned to rise with difficulty.
         places *= [
             np.copysign(1, geometry.correlation(p, difficulty)) for p in places[self.chosen].T
@@ -120,11 +120,9 @@ class _Study:
         )
         for domain in np.unique(domain_of[self.chosen]).tolist():
             items = self.chosen[domain_of[self.chosen] == domain]
-            vectors, skill, difficulty = (
-                self.vectors[items],
-                self.primary[items],
-                self.irt.difficulty[items],
-            )
+            vectors = self.vectors[items]
+            skill = self.primary[items]
+            difficulty = self.irt.difficulty[items]
             if found := geometry.validity(
                 vectors, skill, _LEAST_PER_SKILL, self.random, permutations
             ):
@@ -192,11 +190,10 @@ def analyse(
     data = data.sample(_MOST_ANSWERS)
     report("Embedding the items")
     features = data.features if settings.with_labels else replace(data.features, items=None)
-    vectors = fit_graph(data.log, data.shape, features, training.graph, training.seed).embeddings()[
-        1
-    ]
+    graph, seed = training.graph, training.seed
+    _, vectors = fit_graph(data.log, data.shape, features, graph, seed).embeddings()
     report("Analysing the curriculum")
-    study = _Study(data, outline, vectors, settings, training.seed)
+    study = _Study(data, outline, vectors, settings, seed)
     is_known, places = study.counts > 0, np.full((len(vectors), 3), np.nan)
     if len(study.chosen) >= _LEAST_ITEMS:
         places = study.components()
@@ -214,10 +211,8 @@ def analyse(
     study.summary["thin_spots"] = coverage.thin_spots(tracker, in_use)
     # With too few items to compare two halves, an item is taken to need the filter's 30 answers.
     half = max(probing.answers_for_half_reliability(data, training) or 30.0, 5.0)
-    reliability, skills = (
-        study.counts / (study.counts + half),
-        skill_means(vectors, is_known, study.tagged),
-    )
+    reliability = study.counts / (study.counts + half)
+    skills = skill_means(vectors, is_known, study.tagged)
     arrays = {
         "item_vectors": np.where(is_known[:, None], vectors, np.nan),
         "skill_vectors": skills,

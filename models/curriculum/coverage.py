@@ -22,7 +22,8 @@ def thin_spots(tracker: Tracker, tagged: sparse.csr_array) -> list[dict[str, Any
     cells = np.flatnonzero(tracker.cells.used["responses"] >= _LEAST_ANSWERS)
     cells = cells[np.argsort(tracker.cells.rows["other"][cells], kind="stable")]
     starts = np.searchsorted(tracker.cells.rows["other"][cells], np.arange(tagged.shape[1] + 1))
-    abilities, by_skill = estimates.skill_abilities(tracker, cells)["mean"], tagged.T.tocsr()
+    abilities = estimates.skill_abilities(tracker, cells)["mean"]
+    by_skill = tagged.T.tocsr()
     difficulty, found = estimates.difficulties(tracker, range(tagged.shape[0]))["mean"], []
     for skill in range(1, tagged.shape[1]):
         there = abilities[starts[skill] : starts[skill + 1]]
@@ -57,15 +58,12 @@ def earlier_skills(log: Log, primary: Array, vectors: Array) -> Array:
     starts = np.searchsorted(skill[firsts], np.arange(len(vectors) + 1))
     met = [firsts[starts[number] : starts[number + 1]] for number in range(len(vectors))]
     used = np.flatnonzero(np.diff(starts)[1:]) + 1
-    found, when = (
-        np.zeros((len(vectors), _EARLIER_SKILLS), np.int64),
-        np.full(log.learner.max() + 1, -1),
-    )
+    found = np.zeros((len(vectors), _EARLIER_SKILLS), np.int64)
+    when = np.full(log.learner.max() + 1, -1)
     for target in used.tolist():
         when[log.learner[met[target]]], earlier = met[target], []
-        for other in used[
-            np.argsort(np.linalg.norm(vectors[used] - vectors[target], axis=1))[:_NEAR_SKILLS]
-        ]:
+        distances = np.linalg.norm(vectors[used] - vectors[target], axis=1)
+        for other in used[np.argsort(distances)[:_NEAR_SKILLS]]:
             then = when[log.learner[met[other]]]
             both, before = (then >= 0).sum(), (then > met[other]).sum()
             if both >= _LEAST_LEARNERS and before > both / 2 + max(0.15 * both, 1.5 * both**0.5):

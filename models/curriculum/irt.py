@@ -57,8 +57,10 @@ def fit_two_parameter(
     log: Log, shape: tuple[int, int], slope_variance: float = 0.3
 ) -> TwoParameter:
     """Newton steps on learners and items in turn."""
-    learners, items = np.tile([0.0, 1.0], (shape[0], 1)), np.tile([1.0, 0.0], (shape[1], 1))
-    is_answered, typical = np.bincount(log.item, minlength=shape[1]) > 0, np.array([1.0, 0.0])
+    learners = np.tile([0.0, 1.0], (shape[0], 1))
+    items = np.tile([1.0, 0.0], (shape[1], 1))
+    is_answered = np.bincount(log.item, minlength=shape[1]) > 0
+    typical = np.array([1.0, 0.0])
     for step in range(30):
         by_learner, by_item = np.zeros((shape[0], 2)), np.zeros((shape[1], 5))
         _sums(log.columns(), learners, items, by_learner, by_item)
@@ -69,11 +71,9 @@ def fit_two_parameter(
         slope, intercept = (
             by_item[:, :2] - (items - typical) / [slope_variance, _INTERCEPT_VARIANCE]
         ).T
-        a, b, c = (
-            by_item[:, 2] + 1 / slope_variance,
-            by_item[:, 3],
-            by_item[:, 4] + 1 / _INTERCEPT_VARIANCE,
-        )
+        a = by_item[:, 2] + 1 / slope_variance
+        b = by_item[:, 3]
+        c = by_item[:, 4] + 1 / _INTERCEPT_VARIANCE
         change = np.column_stack([c * slope - b * intercept, a * intercept - b * slope])
         items += np.clip(change / (a * c - b * b)[:, None], -1, 1)
         typical = items[is_answered].mean(0) if is_answered.sum() > 20 else typical

@@ -54,7 +54,8 @@ def _shuffled(matrix: Any, names: list[str], name: str, random: np.random.Genera
 
 def importance(data: TrainingData, settings: TrainingSettings) -> list[dict[str, Any]]:
     """How much the log loss on held-out answers rises when each input is shuffled."""
-    data, random = data.sample(_MOST_ANSWERS), np.random.default_rng(settings.seed)
+    data = data.sample(_MOST_ANSWERS)
+    random = np.random.default_rng(settings.seed)
     fitted: FittedGraph = fit_graph(
         data.log, data.shape, data.features, settings.graph.brief(), settings.seed
     )

@@ -105,10 +105,8 @@ def mistagged(
             continue
         own_share, gains = np.zeros(skills), np.zeros(skills)
         own_share[own] = 1 / len(own)
-        answers, rows = (
-            (log.learner, found.value, found.variance),
-            order[starts[item] : starts[item + 1]],
-        )
+        answers = (log.learner, found.value, found.variance)
+        rows = order[starts[item] : starts[item + 1]]
         _fit_to_skills(rows, answers, effects, own_share, spread["ability_sd"] ** -2, gains)
         fit_to_own, gains[own] = gains[own].max(), -np.inf
         best = int(gains.argmax())
@@ -158,11 +156,12 @@ def redundant(found: Residuals, primary: Array) -> list[tuple[int, int, float, i
     block, item_of, value = block[order], found.log.item[order], found.value[order]
     by_item = np.argsort(item_of, kind="stable")
     starts = np.searchsorted(item_of[by_item], np.arange(len(primary) + 1))
-    sums, met, pairs = np.zeros((len(primary), 4)), np.zeros(len(primary), np.int64), []
+    sums = np.zeros((len(primary), 4))
+    met = np.zeros(len(primary), np.int64)
+    pairs = []
     for item in np.flatnonzero(np.diff(starts) >= _LEAST_SHARED).tolist():
-        others = met[
-            : _products(by_item[starts[item] : starts[item + 1]], block, item_of, value, sums, met)
-        ]
+        rows = by_item[starts[item] : starts[item + 1]]
+        others = met[: _products(rows, block, item_of, value, sums, met)]
         shared = others[(others > item) & (sums[others, 3] >= _LEAST_SHARED)]
         product, first, second, count = sums[shared].T
         strength = product / np.sqrt(first * second + 1e-12)

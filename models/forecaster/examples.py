@@ -62,7 +62,8 @@ def make_examples(
     log = sample[np.lexsort((sample.learner, fold_of[sample.learner]))]
     has_times = bool(np.isfinite(log.time).mean() >= _LEAST_DATED_SHARE)
     log.time[(everyone.draws * 2**8 % 1 < _UNDATED_SHARE)[log.learner]] = np.nan
-    inputs, pauses = np.empty((count, INPUTS), "f4"), np.empty((count, PAUSES), "f4")
+    inputs = np.empty((count, INPUTS), "f4")
+    pauses = np.empty((count, PAUSES), "f4")
     examples = Examples(log, fold_of[log.learner], inputs, pauses, np.empty(count, "f4"), has_times)
     for fold in np.unique(examples.fold):
         others = everyone.log[fold_of[everyone.log.learner] != fold]

@@ -68,17 +68,16 @@ def fit_forecaster(
     sample = data.sample(settings.most_answers)
     fold = folds_of(data.draws, settings.folds)[sample.log.learner]
     keys = np.stack(cross_fitted_keys(sample, fold, training))
-    examples, items = (
-        make_examples(data, sample.log, priors, list(keys)),
-        catalogue_of(sample, keys[-1]),
-    )
+    examples = make_examples(data, sample.log, priors, list(keys))
+    items = catalogue_of(sample, keys[-1])
     scaling = Scaling.of(examples.inputs)
     scaling.apply(examples.inputs)
 
     torch.manual_seed(training.seed)
     random = np.random.default_rng(training.seed)
     network = Network(len(items.item_keys), len(items.skill_keys), settings).to(device)
-    average, optimiser = copy.deepcopy(network).eval(), _optimiser(network, len(sample.log))
+    average = copy.deepcopy(network).eval()
+    optimiser = _optimiser(network, len(sample.log))
     pairs = list(zip(average.parameters(), network.parameters(), strict=True))
     starts, lengths, continues = examples.windows(settings.window)
     # Windows come in random order, each starting from where its predecessor last ended.

@@ -147,11 +147,9 @@ def _describe(
     since = 0.0 if is_new else log_count(learner.steps - pair.step)
     last = f(is_new), f(is_current), since, pair.outcome / 100.0, pair.residual / 100.0
     _add_pause(pauses, 2, _pair_gap(pair, now), 1.0)
-    x[INPUTS - 4], x[INPUTS - 3], x[INPUTS - 1] = (
-        not np.isnan(learner.time),
-        learner.gap,
-        pair.gap / 12.0,
-    )
+    x[INPUTS - 4] = not np.isnan(learner.time)
+    x[INPUTS - 3] = learner.gap
+    x[INPUTS - 1] = pair.gap / 12.0
     return _put(x, at + _SKILL_INPUTS, last)
 
 

@@ -62,9 +62,8 @@ def _learned(data: TrainingData, fold: Array, settings: TrainingSettings) -> lis
     everyone -= everyone[seen].mean(0)
     _, spread, axes = np.linalg.svd(everyone[seen], full_matrices=False)
     # Partly whitened, to about unit length, so that difficulty does not drown the other axes.
-    everyone = (everyone @ axes.T / (spread + 0.1 * spread[0] + 1e-9) * np.sqrt(len(seen) / 6))[
-        :, :_PART
-    ]
+    whitened = everyone @ axes.T / (spread + 0.1 * spread[0] + 1e-9) * np.sqrt(len(seen) / 6)
+    everyone = whitened[:, :_PART]
     found = []
     for left_out in range(settings.forecaster.folds):
         own = np.column_stack(

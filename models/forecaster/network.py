@@ -42,7 +42,8 @@ class Network(nn.Module):
         self.from_hidden = nn.Linear(s.hidden, sum(self.sizes))
         self.lstm = nn.LSTM(2 * s.reading + 2, s.state)
         self.from_state = nn.Linear(s.state, s.head, bias=False)
-        self.plain_out, self.recurrent_out = nn.Linear(s.head, 1), nn.Linear(s.head, 1)
+        self.plain_out = nn.Linear(s.head, 1)
+        self.recurrent_out = nn.Linear(s.head, 1)
         with torch.no_grad():
             self.item_own.weight.zero_()
             self.skill_own.weight.zero_()

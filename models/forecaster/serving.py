@@ -85,15 +85,11 @@ class Historian(Tracker):
     def use(self, log: Log, inputs: Array, pauses: Array, learn: bool, trace: Array) -> None:
         raise NotImplementedError
 
-    def forget(self, learners: Iterable[int]) -> None:
-        numbers = list(learners)
-        super().forget(numbers)
-        for table in self._per_learner():
-            table.rows[numbers] = table.rows[0]
-        is_forgotten = np.zeros(self.learners.size, bool)
-        is_forgotten[numbers] = True
-        for table, sparse in ((self.skill_history, self.cells), (self.pair_history, self.pairs)):
-            table.used[is_forgotten[sparse.rows["learner"][: table.size]]] = table.rows[0]
+    def _blank(self, learners: Array, cells: Array, pairs: Array) -> None:
+        super()._blank(learners, cells, pairs)
+        chosen = [(table, learners) for table in self._per_learner()]
+        for table, rows in (*chosen, (self.skill_history, cells), (self.pair_history, pairs)):
+            table.rows[rows] = table.rows[0]
 
 
 class Forecaster(Historian):

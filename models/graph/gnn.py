@@ -45,10 +45,8 @@ class GraphNetwork(nn.Module):
         self.to_learners = nn.ModuleList(FixedGraphSAGEConv(width, width, width) for _ in range(2))
         self.to_items = nn.ModuleList(FixedGraphSAGEConv(width, width, width) for _ in range(2))
         # One linear layer over [learner, item, answer], applied in parts: per node, not per edge.
-        self.from_learner, self.from_item = (
-            nn.Linear(width, hidden),
-            nn.Linear(width, hidden, False),
-        )
+        self.from_learner = nn.Linear(width, hidden)
+        self.from_item = nn.Linear(width, hidden, False)
         answers = features.answers
         self.from_answer = None if answers is None else nn.Linear(len(answers.names), hidden, False)
         self.out = nn.Linear(hidden, 1)
@@ -117,7 +115,8 @@ def fit_graph(
 ) -> FittedGraph:
     """`shape` is one more than the highest learner and item numbers. Messages carry no labels."""
     torch.manual_seed(seed)
-    device, order = choose_device(), np.random.default_rng(seed).permutation(len(log))
+    device = choose_device()
+    order = np.random.default_rng(seed).permutation(len(log))
     validation, train = np.split(order, [min(len(log) // 10, _MOST_VALIDATION_EDGES)])
     counts = edge_counts(log.learner[train], log.item[train], shape)
     graph = Neighbours(counts, device), Neighbours(counts.T.tocsr(), device)

@@ -29,7 +29,8 @@ class Neighbours:
     def __init__(self, counts: sparse.csr_array, device: torch.device) -> None:
         means = sparse.diags_array(1 / np.maximum(counts.sum(1), 1)) @ counts
         means = means.astype(np.float32).tocsr()
-        self.means, self.transposed = _tensor(means, device), _tensor(means.T.tocsr(), device)
+        self.means = _tensor(means, device)
+        self.transposed = _tensor(means.T.tocsr(), device)
 
 
 def edge_counts(target: Array, source: Array, shape: tuple[int, int]) -> sparse.csr_array:

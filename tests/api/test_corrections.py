@@ -88,7 +88,8 @@ def test_an_erased_learner_is_gone_for_good(busy, database, train):
     busy.put("learners", json={"learners": [{"learner": SECRET, "name": SECRET, "groups": ["g"]}]})
     busy.post("tokens", json={"learner": SECRET})
     train()
-    number, others = Course(database, "c").read().find_learner(SECRET), ability(busy, "l1")
+    number = Course(database, "c").read().find_learner(SECRET)
+    others = ability(busy, "l1")
 
     assert busy.delete(f"learners/{SECRET}").status_code == 204
     for path in (f"learners/{SECRET}", f"trajectories/{SECRET}", f"learners/{SECRET}/export"):
@@ -144,11 +145,9 @@ def test_a_worker_completes_a_deletion_that_was_cut_short(busy, database, databa
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_replica_and_a_replay_agree_after_any_corrections(client, database, train, seed):
-    draw, answers, follower = (
-        random.Random(seed),
-        samples.streaky(6_400, seed),
-        Course(database, "c"),
-    )
+    draw = random.Random(seed)
+    answers = samples.streaky(6_400, seed)
+    follower = Course(database, "c")
     send(client, answers[:6_000])
     train()
     for start in range(6_000, 6_400, 10):

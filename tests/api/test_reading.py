@@ -85,7 +85,8 @@ def test_trajectories_are_in_time_order_filtered_and_thinned(client):
     assert days_of(skill="0") == list(range(2, 21, 2))
     assert days_of(since="2026-03-05T10:00:00+01:00", until="2026-03-08") == [5, 6, 7]
     assert days_of(max_points=2) == [1, 20]
-    last, now = client.get("trajectories/l").json()["points"][-1], client.get("learners/l").json()
+    last = client.get("trajectories/l").json()["points"][-1]
+    now = client.get("learners/l").json()
     assert {"mean": last["mean"], "sd": last["sd"]} == pytest.approx(now["ability"])
     assert client.get("trajectories/l", params={"skill": "none"}).status_code == 404
     assert client.get("trajectories/l", params={"max_points": 0}).status_code == 422

@@ -28,10 +28,10 @@ def test_sigkill_loses_no_acknowledged_answer(database_url):
             sender.join()
         server.start()
         resent = [answer for answer in answers if answer["id"] in acknowledged]
-        results = server.client.post("responses/batch", json={"responses": resent}).json()[
-            "results"
+        results = server.client.post("responses/batch", json={"responses": resent}).json()
+        assert results["results"] == [
+            {**acknowledged[answer["id"]], "duplicate": True} for answer in resent
         ]
-        assert results == [{**acknowledged[answer["id"]], "duplicate": True} for answer in resent]
         abilities = server.client.get("learners").json()
         server.kill()
         server.start()

@@ -33,7 +33,8 @@ def read(write):
 
 
 HEADER = ["learner", "item", "correct", "timestamp", "skills"]
-FIRST, SECOND = datetime(2026, 3, 4, 9, 30, tzinfo=UTC), datetime(2026, 3, 14, 21, 5, tzinfo=UTC)
+FIRST = datetime(2026, 3, 4, 9, 30, tzinfo=UTC)
+SECOND = datetime(2026, 3, 14, 21, 5, tzinfo=UTC)
 EXPECTED = [("007", "q1", 1.0, FIRST, ("a", "b")), ("zoë", "q2", 0.5, SECOND, ())]
 CLEAN = "learner,item,correct,timestamp,skills\n007,q1,1,2026-03-04T09:30Z,a;b\n"
 CLEAN += "zoë,q2,0.5,2026-03-14T21:05Z,\n"

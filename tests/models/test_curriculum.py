@@ -60,7 +60,8 @@ def test_the_indices_match_their_definitions(random):
 def test_tests_of_noise_reject_at_their_nominal_rate(random):
     lowest = []
     for _ in range(150):
-        vectors, skill = random.normal(size=(200, 4)), random.integers(1, 4, 200)
+        vectors = random.normal(size=(200, 4))
+        skill = random.integers(1, 4, 200)
         levels = geometry.within_levels(vectors, skill, vectors[:, 0], random, 39)
         lowest.append(min(level["calinski_harabasz"]["p_value"] for level in levels))
     assert 0.01 < np.mean(np.array(lowest) <= 0.05) < 0.11

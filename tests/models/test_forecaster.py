@@ -46,7 +46,8 @@ def version(data):
 def test_the_served_network_equals_the_trained_one(data, recurrent):
     fold = folds_of(data.draws, 2)[data.log.learner]
     keys = cross_fitted_keys(data, fold, QUICK)
-    examples, items = make_examples(data, data.log, TRACKER, keys), catalogue_of(data, keys[0])
+    examples = make_examples(data, data.log, TRACKER, keys)
+    items = catalogue_of(data, keys[0])
     scaling = Scaling.of(examples.inputs)
     scaling.apply(examples.inputs)
     torch.manual_seed(0)
@@ -115,17 +116,15 @@ def test_a_new_item_is_known_by_its_skills_before_and_after_a_restart(data, vers
 def test_forgetting_a_learner_returns_them_to_the_prior(data, version):
     model = version.fit(data.tags, data.log)
     others = model.predict(2, range(41))
-    model.forget([1])
+    model.forget(data.log[data.log.learner == 1])
     assert np.array_equal(model.predict(1, range(41)), model.predict(0, range(41)))
     assert np.array_equal(model.predict(2, range(41)), others)
 
 
 def test_learner_attributes_reach_predictions_only_by_opt_in(data, version):
     genders = encode([{"gender": "ab"[n % 2]} for n in range(61)])
-    described, probe = (
-        replace(data, features=GraphFeatures(genders)),
-        Log.of([1, 1], [3, 4], [1, 0]),
-    )
+    described = replace(data, features=GraphFeatures(genders))
+    probe = Log.of([1, 1], [3, 4], [1, 0])
 
     def chances(trained):
         return trained.predict(data.log, probe, data.tags).tolist()

@@ -21,7 +21,8 @@ def test_outputs_and_gradients_agree_with_sageconv_on_an_edge_list():
     stock.load_state_dict(ours.state_dict())
     x = torch.randn(20, 5, requires_grad=True), torch.randn(10, 4, requires_grad=True)
     neighbours = Neighbours(edge_counts(target, source, (10, 20)), torch.device("cpu"))
-    found, expected = ours(x, neighbours), stock(x, torch.tensor(np.stack([source, target])))
+    found = ours(x, neighbours)
+    expected = stock(x, torch.tensor(np.stack([source, target])))
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(
         torch.autograd.grad(found.square().sum(), [*x, *ours.parameters()]),

@@ -194,3 +194,9 @@ def test_thinning_keeps_the_ends(count, most):
 def test_an_undated_answer_follows_its_learners_previous_one():
     log = Log.of([1, 2, 1, 2, 3], [1] * 5, [1] * 5, [30, 10, np.nan, 20, np.nan])
     assert log.time_order().tolist() == [4, 1, 3, 0, 2]
+
+
+def test_tries_on_an_item_count_partial_credit_and_never_wrap_around():
+    tracker = Tracker()
+    tracker.learn(Log.of([1] * 2_002, [1, 1] + [2] * 2_000, [0.25, 1 / 3] + [1.0] * 2_000))
+    assert tracker.survey(1, [1, 2, 3], np.nan)[1].tolist() == [2, 1_023, 0]

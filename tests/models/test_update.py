@@ -33,7 +33,8 @@ def test_step_maximises_the_elbo(mean, variance, score):
 @pytest.mark.parametrize("variance", [1e2, 1e4, 1e6])
 @pytest.mark.parametrize("mean", [-500.0, -20.0, 0.0, 40.0])
 def test_step_moves_toward_the_answer_however_wide_the_prior(mean, variance):
-    (down, _), (up, precision) = fit_answer(mean, variance, 0.0), fit_answer(mean, variance, 1.0)
+    (down, _) = fit_answer(mean, variance, 0.0)
+    (up, precision) = fit_answer(mean, variance, 1.0)
     assert -1 <= down < 0 < up <= 1
     assert 0 < precision <= 0.25
 

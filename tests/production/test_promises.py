@@ -77,10 +77,8 @@ def test_1_accepted_means_committed_and_the_service_outlives_postgres(redis_serv
     postgres = Postgres()
     with ExitStack() as stack:
         stack.callback(postgres.close)
-        system, answers = (
-            System(stack, postgres.new_database(), redis_server.url),
-            samples.responses(9),
-        )
+        system = System(stack, postgres.new_database(), redis_server.url)
+        answers = samples.responses(9)
         system.worker()
         results = send(system.first, answers[:5])
         postgres.crash()
@@ -139,6 +137,22 @@ def test_5_each_learners_order_holds_with_two_workers_and_a_dead_consumer(system
     for learner in ("l1", "l2", "l3"):
         stored = system.first.get(f"learners/{learner}/responses?limit=600").json()["responses"]
         assert [a["id"] for a in stored] == [a["id"] for a in answers if a["learner"] == learner]
+
+
+def test_5_order_holds_through_a_long_backlog_and_a_killed_worker(system):
+    answers = samples.responses(40_000)
+    with system.redis.pipeline(transaction=False) as pipeline:
+        for answer in answers:
+            pipeline.xadd(STREAM, {"course": "c", "response": orjson.dumps(answer)})
+        pipeline.execute()
+    worker = system.worker()
+    wait_for(system.count)
+    worker.kill()  # with one page in part stored, and the next read ahead
+    system.worker()
+    system.drain()
+    with system.database.read() as connection:
+        stored = connection.scalars(sa.select(tables.responses.c.id).order_by("sequence")).all()
+    assert stored == [answer["id"] for answer in answers]
 
 
 @pytest.mark.usefixtures("postgres", "redis_server")

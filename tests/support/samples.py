@@ -33,7 +33,8 @@ def as_csv(answers: list[dict[str, Any]]) -> str:
 
 def streaky(count: int, seed: int = 0) -> list[dict[str, Any]]:
     """Answers that often repeat the learner's last but one, which only a forecaster can see."""
-    answers, pasts = responses(count, seed, learners=80), dict[str, list[bool]]()
+    answers = responses(count, seed, learners=80)
+    pasts = dict[str, list[bool]]()
     for place, answer in enumerate(answers):
         past = pasts.setdefault(answer["learner"], [])
         if len(past) > 1 and place % 5 < 3:

@@ -99,7 +99,8 @@ def serving(database_url: str, **overrides: Any) -> Iterator[httpx.Client]:
     from app.tracking.hub import Hub
 
     settings = Settings(**{"database_url": database_url, "api_key": KEY, **overrides})
-    database, (listener, url) = open_database(database_url), listen("127.0.0.1", 0)
+    database = open_database(database_url)
+    (listener, url) = listen("127.0.0.1", 0)
     server = Uvicorn(Hub(database, settings))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

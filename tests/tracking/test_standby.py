@@ -19,8 +19,7 @@ from tests.support.courses import fingerprint, record
 @contextmanager
 def announced(database, version):
     """Yields the call that activates it."""
-    with database.read() as connection:
-        baseline = swapping.read_baseline(connection, courses.require(connection, "c"))
+    baseline = swapping.read_baseline(database, "c")
 
     def activate():
         with database.write() as connection:

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from app.api.access import allow, guarded_router, hub
 from app.api.schemas import example
-from app.records import Credit, Id, Label, Strict
+from app.fields import Id, Label, Strict
+from app.records import Credit
 from app.store.keys import ADMIN, WRITE
 from app.tracking import corrections
 

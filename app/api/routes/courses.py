@@ -7,7 +7,7 @@ from fastapi import Query, Request, Response
 from app.api import schemas
 from app.api.access import allow, grant, guarded_router, hub
 from app.api.replies import reply
-from app.records import Label
+from app.fields import Label
 from app.store import courses
 from app.store.keys import READ
 from app.tracking import views

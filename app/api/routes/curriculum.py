@@ -13,7 +13,7 @@ from app import clock, limits
 from app.api import reach, schemas
 from app.api.access import allow, guarded_router, hub
 from app.api.replies import reply
-from app.records import Id, Instant, Label, Strict
+from app.fields import Id, Instant, Label, Strict
 from app.report.findings import findings
 from app.store.keys import READ
 from app.tracking import curriculum, guidance

@@ -9,7 +9,7 @@ from fastapi import Query, Request, Response
 from app.api import schemas
 from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
-from app.records import Label
+from app.fields import Label
 from app.store.keys import READ, WRITE
 from app.tracking import describing, item_views, views
 from app.tracking.state import CourseState

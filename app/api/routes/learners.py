@@ -12,7 +12,7 @@ from app.api import reach, schemas
 from app.api.access import allow, grant, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.errors import InvalidError
-from app.records import Instant, Label
+from app.fields import Instant, Label
 from app.store.keys import READ, WRITE, Grant
 from app.tracking import describing, learner_lists, views
 from app.tracking.state import CourseState

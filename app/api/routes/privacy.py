@@ -11,7 +11,7 @@ from app import clock, limits
 from app.api import reach, schemas
 from app.api.access import allow, grant, guarded_router, hub
 from app.api.replies import reply
-from app.records import Id, Instant, Label, Strict
+from app.fields import Id, Instant, Label, Strict
 from app.store import courses, keys
 from app.store.keys import ADMIN, READ, WRITE, Grant
 from app.tracking import erasure, views

@@ -11,7 +11,7 @@ from app.api import reach, schemas
 from app.api.access import allow, grant, guarded_router, hub
 from app.api.replies import reply
 from app.api.routes.learners import LearnerFilter, chosen_learners
-from app.records import Label
+from app.fields import Label
 from app.store import names
 from app.store.keys import READ
 from app.tracking import progress, views

@@ -14,9 +14,10 @@ from app.api.access import allow, guarded_router, hub, may_create
 from app.api.problems import problem
 from app.api.replies import reply
 from app.errors import ConflictError, MalformedError, TooLargeError
+from app.fields import Label
 from app.ingest import caliper, xapi
 from app.ingest.statements import Twins, without_totals
-from app.records import Answer, Label, Statement
+from app.records import Answer, Statement
 from app.store import removal, statements
 from app.store.keys import WRITE
 from app.tracking import corrections, events, recording

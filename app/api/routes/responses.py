@@ -8,7 +8,8 @@ from app import clock
 from app.api import reach, schemas
 from app.api.access import allow, guarded_router, hub, may_create
 from app.api.replies import reply
-from app.records import Label, Receipt, SentAnswer
+from app.fields import Label
+from app.records import Receipt, SentAnswer
 from app.store.keys import READ, WRITE
 from app.tracking import views
 

@@ -18,7 +18,7 @@ from app.api.access import allow, doorkeeper, grant, guarded_router, hub, may_cr
 from app.api.problems import problem
 from app.api.replies import reply
 from app.errors import OverloadedError, ThetatrackError
-from app.records import Label
+from app.fields import Label
 from app.store.keys import READ, WRITE
 from app.tracking.state import CourseState
 from app.tracking.updates import Update, updates_after

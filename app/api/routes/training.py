@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from app.api.access import allow, guarded_router, hub
 from app.api.replies import reply
-from app.records import Label, Strict
+from app.fields import Label, Strict
 from app.store import courses, runs
 from app.store.keys import ADMIN, READ
 from app.tracking import accuracy, swapping

@@ -14,11 +14,11 @@ from app import limits
 from app.api.access import allow, bounded, guarded_router, hub, may_create
 from app.api.replies import reply
 from app.api.routes.streams import RejectedLine
+from app.fields import Label
 from app.importing import Import
 from app.ingest.answers import read_answers
 from app.ingest.descriptions import read_items, read_learners
 from app.ingest.options import ReadOptions
-from app.records import Label
 from app.store.keys import WRITE
 from app.tracking import describing
 

@@ -1,0 +1,104 @@
+"""The rules for each kind of value that users send, and the words for a breach of them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+)
+from pydantic_core import core_schema
+
+from app import clock, limits
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("text may not contain the NUL character")
+    return text
+
+
+_ID_RULE = f"use a whole number, or text of 1 to {limits.ID_LENGTH} characters with no NUL"
+
+
+def _whole(number: float) -> int:
+    if not number.is_integer():
+        raise ValueError
+    return int(number)
+
+
+def _id_schema(*_: object) -> core_schema.CoreSchema:
+    """Text or a whole number, checked without a call into Python: an answer has several ids."""
+    text = partial(
+        core_schema.str_schema, min_length=1, max_length=limits.ID_LENGTH, pattern=r"^[^\x00]*$"
+    )
+    real = core_schema.no_info_after_validator_function(
+        _whole, core_schema.float_schema(strict=True)
+    )
+    numbers = (core_schema.int_schema(strict=True), real)
+    return core_schema.union_schema(
+        [
+            text(strict=True),
+            *(
+                core_schema.chain_schema([each, text(coerce_numbers_to_str=True)])
+                for each in numbers
+            ),
+        ],
+        mode="left_to_right",
+        custom_error_type="id",
+        custom_error_message=_ID_RULE,
+    )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+Label = Annotated[
+    str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_without_nul)
+]
+Id = Annotated[
+    str, GetPydanticSchema(_id_schema), WithJsonSchema(TypeAdapter(Label | int).json_schema())
+]
+Text = Annotated[
+    str, StringConstraints(max_length=limits.TEXT_LENGTH), AfterValidator(_without_nul)
+]
+Instant = Annotated[datetime, AfterValidator(clock.in_range)]
+Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Skills = Annotated[list[Id], Field(max_length=limits.SKILLS_PER_ITEM), AfterValidator(_distinct)]
+Groups = Annotated[list[Id], Field(max_length=limits.GROUPS_PER_LEARNER), AfterValidator(_distinct)]
+_Number = Annotated[float, Field(strict=True, ge=-1e18, le=1e18, allow_inf_nan=False)]
+Features = Annotated[
+    dict[Label, StrictBool | _Number | Text | None], Field(max_length=limits.FEATURES)
+]
+
+
+class Strict(BaseModel):
+    """Refuses unknown fields: a misspelt one would otherwise be dropped without a word."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def describe(error: ValidationError) -> str:
+    found = field_errors(error.errors())
+    return "; ".join(f"{field}: {message}" if field else message for field, message in found)
+
+
+def field_errors(errors: Sequence[Mapping[str, Any]], most: int = 10) -> list[tuple[str, str]]:
+    """Pydantic's errors as (field, message), with fields such as `responses[3].item`."""
+    found = []
+    for error in errors[:most]:
+        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+        field = "".join(parts).lstrip(".")[:200].encode(errors="replace").decode()
+        found.append((field, error["msg"].removeprefix("Value error, ")))
+    return found
