@@ -105,7 +105,7 @@ def labels(text: str, separator: str = ";") -> tuple[str, ...]:
 
 
 def feature(text: str) -> float | str:
-    value = number(text)
+    value = number(unicodedata.normalize("NFKC", text))
     return text if value is None or abs(value) >= 1e18 else value
 
 

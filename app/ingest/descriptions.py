@@ -24,6 +24,14 @@ class _Reading(NamedTuple):
     is_export: bool
 
 
+def _is_footer(row: list[str]) -> bool:
+    """A spreadsheet's row of totals, or the fence that closes a table pasted from Markdown."""
+    first, *others = filter(None, row)
+    if first.casefold().rstrip(":") in ("total", "totals", "grand total"):
+        return bool(others) and all(cells.number(each) is not None for each in others)
+    return first == "```" and not others
+
+
 def _read(
     path: Path,
     options: ReadOptions,
@@ -37,7 +45,8 @@ def _read(
         clean = sheet.verbatim if reading.is_export else str.strip
         for line, raw in rows:
             try:
-                if any(row := tidy(raw, len(sheet.header), clean)) and row != sheet.header:
+                row = tidy(raw, len(sheet.header), clean)
+                if any(row) and row != sheet.header and (reading.is_export or not _is_footer(row)):
                     yield kind.model_validate(reading.fields(row))
             except ValueError as error:
                 cause = describe(error) if isinstance(error, ValidationError) else error

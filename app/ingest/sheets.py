@@ -109,7 +109,7 @@ def find_header(
         )
         for sheet, result in attempts:
             if result is not None:
-                below = (row for row in top if row[0] > sheet.line)
+                below = [row for row in top if row[0] > sheet.line]
                 found[name] = sheet, result, itertools.chain(below, rows)
                 break
     if len(found) > 1:

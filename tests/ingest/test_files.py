@@ -240,6 +240,25 @@ def test_item_and_learner_files(write):
     assert (learner.learner, learner.groups, learner.features) == ("007", ["7b"], {"Age": 11.5})
 
 
+@pytest.mark.parametrize("footer", ["Total,,23", "TOTALS:,,23", "```"])
+def test_a_footer_describes_nobody(write, footer):
+    content = f"learner,name,age\nTotal,Tom Tal,\uff11\uff11\ns,,12\n{footer}\n"
+    found = [(each.learner, each.features) for each in read_learners(write(content), ReadOptions())]
+    assert found == [("Total", {"age": 11}), ("s", {"age": 12})]
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_sheet_of_notes_takes_no_row_from_the_data(read, place):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in (["learner", "item", "correct"], *([f"l{n}", "q", 1] for n in range(9))):
+        book.active.append(row)
+    notes = book.create_sheet("Read me", place)
+    for _ in range(5):
+        notes.append(["A line of notes"])
+    book.save(out)
+    assert [answer[0] for answer in read(out.getvalue())] == [f"l{n}" for n in range(9)]
+
+
 SEEDS = [
     *(each for each in SPELLINGS.values() if len(each) < 20_000),
     *(content for content, _ in LAYOUTS.values()),
