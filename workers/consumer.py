@@ -5,7 +5,7 @@ import hashlib
 import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
 
@@ -25,6 +25,10 @@ _WAIT_SECONDS, _TRIES, _PART = 0.5, 3, 3_000
 
 Pending = list[tuple[Entry, Answer]]
 Refused = list[tuple[Entry, str]]
+
+
+class _ErasedError(Exception):
+    """Entries in hand may have been erased from the stream since they were read."""
 
 
 @lru_cache(1_024)
@@ -66,7 +70,9 @@ async def _store(hub: Hub, course: str, pending: Pending, tries: int = 1) -> Ref
     ]
 
 
-async def store_entries(hub: Hub, entries: list[Entry]) -> Refused:
+async def store_entries(
+    hub: Hub, entries: list[Entry], require_unerased: Callable[[], Awaitable[None]]
+) -> Refused:
     """Commit the entries, and return those that never can be, with the reasons."""
     refused = Refused()
 
@@ -80,9 +86,10 @@ async def store_entries(hub: Hub, entries: list[Entry]) -> Refused:
                 refused.append((entry, str(error)))
         return by_course
 
-    def store(by_course: dict[str, Pending]) -> Awaitable[list[Refused | BaseException]]:
+    async def store(by_course: dict[str, Pending]) -> list[Refused | BaseException]:
+        await require_unerased()
         storing = (_store(hub, course, pending) for course, pending in by_course.items())
-        return asyncio.gather(*storing, return_exceptions=True)
+        return await asyncio.gather(*storing, return_exceptions=True)
 
     async for _, outcomes in overlapped(map(parse, range(0, len(entries), _PART)), store):
         for outcome in outcomes:
@@ -92,9 +99,16 @@ async def store_entries(hub: Hub, entries: list[Entry]) -> Refused:
     return refused
 
 
-async def _store_and_settle(hub: Hub, stream: Stream, entries: list[Entry]) -> list[Entry]:
+async def _store_and_settle(
+    hub: Hub, stream: Stream, entries: list[Entry], deletions: int
+) -> list[Entry]:
     """Returns the entries after these, which it reads meanwhile."""
-    storing = asyncio.create_task(store_entries(hub, entries))
+
+    async def require_unerased() -> None:
+        if await stream.deletions() != deletions:
+            raise _ErasedError
+
+    storing = asyncio.create_task(store_entries(hub, entries, require_unerased))
     try:
         ahead = await stream.read() if len(entries) > _PART else []
     finally:
@@ -107,15 +121,20 @@ async def _store_and_settle(hub: Hub, stream: Stream, entries: list[Entry]) -> l
 
 
 async def consume(hub: Hub, stream: Stream, stopping: asyncio.Event) -> None:
-    worker, ahead = secrets.token_hex(8), list[Entry]()
+    worker, ahead, deletions = secrets.token_hex(8), list[Entry](), 0
     while not stopping.is_set():
         try:
+            if not ahead:
+                deletions = await stream.deletions()
             entries = await stream.take(worker, int(_WAIT_SECONDS * 1_000), ahead)
             if entries is not None:
-                ahead = await _store_and_settle(hub, stream, entries)
+                ahead = await _store_and_settle(hub, stream, entries, deletions)
                 continue
+        except _ErasedError:
+            ahead = []
+            continue
         except (UnavailableError, OverloadedError) as error:
             logger.warning("%s; the stream will be read again", error)
-        ahead = []  # they stay pending, and may be erased before our next turn
+        ahead = []  # they stay pending
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), _WAIT_SECONDS)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from app import logs, runtime
 from app.errors import UnavailableError
 from app.settings import Settings
-from app.store import deletion, runs
+from app.store import deletion, runs, snapshots
 from app.store.database import Database
 from app.store.migrate import open_database
 from app.tracking.hub import Hub
@@ -61,6 +61,7 @@ def _finish_deletions(database: Database) -> None:
         courses = deletion.unfinished(connection)
     for course in courses:
         deletion.finish(database, course)
+    snapshots.discard_abandoned(database)
 
 
 async def _keep_deleting(database: Database, stopping: asyncio.Event) -> None:

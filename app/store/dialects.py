@@ -42,12 +42,15 @@ def one_of(
 
 
 def listed(on_postgres: bool, values: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
-    """An aggregate: the values as exact JSON, between commas. Far quicker to fetch than rows."""
+    """An aggregate: the values as JSON, between commas. Far quicker to fetch than rows.
+
+    SQLite cannot spell every fraction exactly, so it gives null for them all.
+    """
     if isinstance(values.type, sa.Text):
         values = sa.func.to_json(values) if on_postgres else sa.func.json_quote(values)
     elif isinstance(values.type, sa.Double) and not on_postgres:
-        whole = sa.cast(values, sa.Integer)  # SQLite's cast to text keeps 15 digits, and is slow
-        values = sa.case((values == whole, whole), else_=sa.func.quote(values))
+        whole = sa.cast(values, sa.Integer)
+        values = sa.case((values == whole, whole), else_=sa.literal("null"))
     return sa.func.aggregate_strings(sa.cast(values, sa.Text) if on_postgres else values, ",")
 
 

@@ -160,7 +160,17 @@ def _columns(
         for text, column in zip(texts.one(), columns, strict=True)
     ]
     order = np.argsort(found[0], kind="stable")
-    return [column[order] for column in found]
+    found = [values[order] for values in found]
+    for values, column in zip(found, columns, strict=True):
+        if values.dtype == np.float64 and np.isnan(values).any():  # SQLite left these fractions out
+            query = sa.select(responses.c.sequence, column).where(
+                chosen, column != sa.cast(column, sa.Integer)
+            )
+            exact = dict(connection.execute(query).all())
+            values[np.isnan(values)] = [
+                exact.get(each) for each in found[0][np.isnan(values)].tolist()
+            ]
+    return found
 
 
 def _folded(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> tuple[Array, Log]:

@@ -38,7 +38,8 @@ class Upload(NamedTuple):
 
 def pack(arrays: Mapping[str, Any]) -> IO[bytes]:
     file = tempfile.TemporaryFile()  # noqa: SIM115 (`upload` closes it)
-    np.savez(file, allow_pickle=False, **arrays)
+    in_order: dict[str, Any] = {name: np.ascontiguousarray(rows) for name, rows in arrays.items()}
+    np.savez(file, allow_pickle=False, **in_order)
     file.seek(0)
     return file
 
@@ -80,10 +81,20 @@ def publish(
         return [new.token]
     else:
         connection.execute(snapshots.delete().where(snapshots.c.course == course))
-    if old is not None and old.tag != tag:
-        return list(parts)
-    abandoned = f"{clock.now() - _UPLOAD_TIME:016x}"  # a newer one may be about to start a version
-    return [each for each in parts if each < abandoned or each in (new.token, old and old.token)]
+    if old is None:
+        return []
+    # Within a version, uploads under way are spared: one of them may be about to start the next.
+    return [old.token] if old.tag == tag else list(parts)
+
+
+def discard_abandoned(database: Database) -> None:
+    """Delete the uploads that a process which died has left behind."""
+    query = sa.select(snapshot_parts.c.course, snapshot_parts.c.token).distinct()
+    is_old = snapshot_parts.c.token < f"{clock.now() - _UPLOAD_TIME:016x}"
+    with database.connect() as connection:
+        found = connection.execute(query.where(is_old)).all()
+    for course, token in found:
+        discard(database, course, [token])
 
 
 def discard(database: Database, course: int, tokens: Iterable[str]) -> None:

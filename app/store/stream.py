@@ -15,6 +15,7 @@ from app.errors import UnavailableError
 STREAM, DEAD_LETTERS = "thetatrack:responses", "thetatrack:responses:dead"
 GROUP = CONSUMER = "thetatrack"
 _LEASE, _LEASE_MS = "thetatrack:consumer", 3_000
+_DELETIONS = "thetatrack:deletions"
 _PAGE = 15_000
 
 # A full Redis refuses producers. These scripts still run then, so that the backlog can drain.
@@ -29,6 +30,8 @@ if redis.call('XACK', KEYS[1], ARGV[1], ARGV[2]) == 1 then
   redis.call('XADD', KEYS[2], '*', 'entry', ARGV[2], 'course', ARGV[3], 'response', ARGV[4],
     'error', ARGV[5])
 end"""
+_COUNT = """#!lua flags=allow-oom
+redis.call('INCR', KEYS[1])"""
 
 
 class Entry(NamedTuple):
@@ -148,3 +151,9 @@ class Stream:
                     if ids:
                         await redis.xdel(key, *ids)
                     start = f"({page[-1].id}"
+            await redis.eval(_COUNT, 1, _DELETIONS)
+
+    async def deletions(self) -> int:
+        """When this changes, entries that were read before may have been erased."""
+        async with self._redis() as redis:
+            return int(await redis.get(_DELETIONS) or 0)

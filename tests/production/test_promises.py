@@ -1,5 +1,6 @@
 """The promises of docs/reliability.md, each provoked on real Postgres and Redis."""
 
+import asyncio
 import signal
 import subprocess
 import threading
@@ -11,13 +12,16 @@ import pytest
 import redis
 import sqlalchemy as sa
 
+from app.settings import Settings
 from app.store import tables
 from app.store.migrate import open_database
-from app.store.stream import DEAD_LETTERS, GROUP, STREAM
+from app.store.stream import DEAD_LETTERS, GROUP, STREAM, Stream
+from app.tracking.hub import Hub
 from benchmarks import faults
 from tests.support import samples
 from tests.support.service import Process, Server, environment, root, send, serving, summary
 from tests.support.stores import Postgres, wait_for
+from workers import consumer
 
 
 class System:
@@ -271,3 +275,29 @@ def test_erasure_reaches_redis_and_an_unused_replica(system):
     assert system.first.delete("learners/gone").status_code == 204
     assert (system.redis.xlen(STREAM), system.redis.xlen(DEAD_LETTERS)) == (1, 1)
     assert system.second.get("learners/gone").status_code == 404
+
+
+def test_entries_that_were_read_ahead_bring_no_erased_learner_back(system, monkeypatch):
+    about = {"learner": "gone", "item": "i", "correct": True}
+    send(system.first, [about])
+    system.produce([about | {"learner": "stays"}] * 7 + [about] * 5)
+    monkeypatch.setattr("app.store.stream._PAGE", 4)
+    monkeypatch.setattr(consumer, "_PART", 2)
+    settle, erasures = Stream.settle, [lambda: system.first.delete("learners/gone")]
+
+    async def erase_and_settle(*arguments):
+        while erasures:
+            assert erasures.pop()().status_code == 204
+        await settle(*arguments)
+
+    async def work():
+        settings, stopping = Settings(redis_url=system.env["THETATRACK_REDIS_URL"]), asyncio.Event()
+        async with Hub(system.database, settings) as hub:
+            consuming = asyncio.create_task(consumer.consume(hub, hub.stream, stopping))
+            await asyncio.to_thread(system.drain)
+            stopping.set()
+            await consuming
+
+    monkeypatch.setattr(Stream, "settle", erase_and_settle)
+    asyncio.run(work())
+    assert (system.count(), system.second.get("learners/gone").status_code) == (7, 404)

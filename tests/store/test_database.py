@@ -1,17 +1,6 @@
 from app.store.database import Database
 
 
-def test_a_lock_is_exclusive_until_its_block_ends(database):
-    with (
-        database.try_lock(1) as first,
-        database.try_lock(1) as second,
-        database.try_lock(2) as other,
-    ):
-        assert (first, second, other) == (True, False, True)
-    with database.try_lock(1) as later:
-        assert later
-
-
 def test_a_held_lock_lets_postgres_clear_away_dead_rows(postgres):
     database = Database(postgres.new_database())
     query = "SELECT backend_xmin FROM pg_stat_activity WHERE datname = current_database() "

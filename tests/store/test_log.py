@@ -15,7 +15,7 @@ ANSWERS = st.dictionaries(
     st.tuples(
         st.integers(1, 3),
         st.integers(1, 2**31 - 1),
-        st.floats(0, 1, allow_subnormal=False),
+        st.floats(0, 1) | st.just(0.30716833002946897),  # which SQLite would misspell
         st.none() | st.integers(-(10**15), NOW),
     ),
 )

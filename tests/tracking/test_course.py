@@ -3,12 +3,14 @@
 import asyncio
 from functools import partial
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from app import clock
 from app.records import Answer, ItemDescription
 from app.settings import Settings
-from app.store import courses, tables
+from app.store import courses, snapshots, tables
 from app.tracking import corrections, describing
 from app.tracking.course import Course
 from app.tracking.hub import Hub
@@ -113,3 +115,21 @@ def test_a_snapshot_is_made_only_if_it_saves_enough_replay(database):
     second.write(partial(corrections.regrade_answer, answer_id="a0-0", score=0.5))
     refolded = second.state.model.learners.rows["responses"][1]
     assert second.unsaved() == 11 + refolded
+
+
+def test_an_abandoned_upload_goes_and_the_published_one_stays(database, monkeypatch):
+    course = Course(database, "c")
+    record(course, 50, 0)
+    course.prepare_snapshot()()
+    rows = np.arange(6.0).reshape(2, 3).T
+    token, checksum, _ = snapshots.upload(database, course.state.id, snapshots.pack({"a": rows}))
+
+    def after_sweep():
+        snapshots.discard_abandoned(database)
+        with database.read() as connection:
+            return snapshots.download(connection, course.state.id, token, checksum)
+
+    assert np.array_equal(after_sweep()["a"], rows)  # it may still be under way
+    monkeypatch.setattr(clock, "now", lambda real=clock.now: real() + clock.DAY)
+    assert after_sweep() is None
+    assert Course(database, "c").read().snapshot_sequence == 50
