@@ -17,7 +17,8 @@ from app.records import ItemDescription
 
 
 def bar(name: str, total: int, unit: str = " answers", **options: Any) -> Any:
-    return tqdm(desc=name, total=total, unit=unit, unit_scale=True, mininterval=0.5, **options)
+    options |= {"unit_scale": total >= 1_000, "mininterval": 0.5}  # or 3 would read as 3.00
+    return tqdm(desc=name, total=total, unit=unit, **options)
 
 
 def read_options(options: Namespace) -> ReadOptions:
