@@ -3,7 +3,7 @@
 import re
 
 from benchmarks.scale.course import SIZES, Size
-from benchmarks.scale.routes import ERASURE, calls, time_routes
+from benchmarks.scale.routes import QUEUEING, calls, time_routes
 from tests.support import samples
 from tests.support.service import Server, environment, root, send, serving, summary
 
@@ -13,7 +13,7 @@ TIMED_AS_COMMANDS = {"PUT /v1/courses/{course}/pin", "DELETE /v1/courses/{course
 def test_every_route_is_timed(tmp_path):
     timed = [
         re.sub(" (?!/)", " /v1/courses/c/", call.request.partition("?")[0])
-        for call in [*calls(SIZES["small"]), ERASURE]
+        for call in [*calls(SIZES["small"]), *QUEUEING]
     ]
     with serving(f"sqlite:///{tmp_path}/test.db") as client:
         paths = client.get(root(client, "/openapi.json")).json()["paths"]
@@ -44,7 +44,7 @@ def test_no_first_request_waits_for_a_kernel(tmp_path, train):
     with output.open("w") as file, Server(env, "--no-worker", stdout=file) as server:
         at_start = output.read_text()
         chosen = [call._replace(repeats=0) for call in calls(Size(80, 40, 0))]
-        assert len(list(time_routes(server, [*chosen, ERASURE]))) > 50
+        assert len(list(time_routes(server, [*chosen, *QUEUEING]))) > 50
         server.client.put("pin", json={"version": 0}).raise_for_status()
         summary(server.client)
         assert "[cache]" in at_start

@@ -16,7 +16,7 @@ import psutil
 from benchmarks.common import Figures, header, row, run_json, scratch_database, seconds
 from benchmarks.scale import load
 from benchmarks.scale.course import SIZES, SPAN_SECONDS, Size, write_course
-from benchmarks.scale.routes import ERASURE, calls, time_dashboard, time_routes
+from benchmarks.scale.routes import QUEUEING, calls, time_dashboard, time_routes
 from benchmarks.scale.writes import time_stream, time_writes
 from tests.support.service import COMMAND, Server, environment, summary
 
@@ -88,7 +88,7 @@ def time_serving(env: dict[str, str], key: str, size: Size, options: argparse.Na
             yield from time_stream(size, env)
             summary(server.client)  # catches up
         if "routes" in options.parts:
-            yield from time_routes(server, [ERASURE])
+            yield from time_routes(server, QUEUEING)
         yield "Server's memory at the end", f"{memory(server):.2f} GB"
 
 

@@ -21,7 +21,8 @@ class Call(NamedTuple):
     repeats: int = 9
 
 
-ERASURE = Call("DELETE learners/6", repeats=0)
+# These come after all else, since a worker would start to train on meeting either.
+QUEUEING = [Call("POST runs"), Call("DELETE learners/6", repeats=0)]
 
 
 def _statement() -> dict[str, Any]:
@@ -79,7 +80,6 @@ def calls(size: Size) -> list[Call]:
         Call("PUT items", lambda: {"items": [{"item": 3, "title": "Three"}]}),
         Call("PUT learners", lambda: {"learners": [{"learner": 5, "groups": ["g"]}]}),
         Call("POST tokens", lambda: {"group": "g"}),
-        Call("POST runs"),
         Call("DELETE pin"),
         Call("POST purge", lambda: {"before": first_day, "dry_run": True}, "a dry run", 0),
         Call("POST responses", lambda: {"id": "a", "learner": 5, "item": 1, "score": 0}, "new", 0),
