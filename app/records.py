@@ -58,7 +58,7 @@ class Receipt(NamedTuple):
     duplicate: bool = False
 
 
-# From a tuple of all the fields, in a third of the time that the constructors take.
+# From a tuple of all the fields, without the constructors' call into Python.
 as_answer: Callable[[Iterable[Any]], Answer] = partial(tuple.__new__, Answer)
 as_receipt: Callable[[Iterable[Any]], Receipt] = partial(tuple.__new__, Receipt)
 

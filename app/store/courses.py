@@ -33,7 +33,7 @@ _ADVANCE = _ADVANCE.values({name: sa.bindparam(name) for name in _MOVED})
 def head(connection: sa.Connection, name: str, *, lock: bool = False) -> Head | None:
     if lock:
         rows = dialects.run(connection, _LOCKED_HEAD, name=name)
-    else:
+    else:  # may be the first use of a dead connection, on which SQLAlchemy renews its whole pool
         rows = connection.execute(_HEAD, {"name": name}).all()
     return Head(*rows[0]) if rows else None
 

@@ -42,7 +42,7 @@ def one_of(
 
 
 def listed(on_postgres: bool, values: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
-    """An aggregate: the values as JSON, between commas. Far quicker to fetch than rows.
+    """An aggregate: the values as JSON, between commas. Quicker to fetch than rows.
 
     SQLite cannot spell every fraction exactly, so it gives null for them all.
     """
@@ -81,7 +81,7 @@ def _for_postgres(statement: sa.ClauseElement) -> str:
 def run(connection: sa.Connection, statement: Any, **values: Any) -> Sequence[Sequence[Any]]:
     """Execute a statement that is built once and runs very often.
 
-    On Postgres it goes straight to the driver. That takes a third of the time, and brings binary
+    On Postgres it goes straight to the driver. That saves a third of the time, and brings binary
     values back as they are, not spelt out in hexadecimal.
     """
     if not is_postgres(connection):

@@ -47,17 +47,21 @@ def _buried(is_postgres: bool) -> sa.Select[str]:
     )
 
 
+def _known(connection: sa.Connection, head: Head, digests: Collection[str]) -> set[str]:
+    query = _buried(dialects.is_postgres(connection))
+    found = dialects.run(connection, query, course=head.id, digests=list(digests))
+    return {each for (each,) in found}
+
+
 def buried(connection: sa.Connection, head: Head, ids: Collection[str]) -> set[str]:
     by_digest = {digest(head, each): each for each in ids}
-    query = _buried(dialects.is_postgres(connection))
-    found = dialects.run(connection, query, course=head.id, digests=list(by_digest))
-    return {by_digest[each] for (each,) in found}
+    return {by_digest[each] for each in _known(connection, head, by_digest)}
 
 
 def bury(connection: sa.Connection, head: Head, ids: Collection[str]) -> None:
     """Keep these ids from ever being stored."""
-    new = set(ids) - buried(connection, head, ids)
-    rows = sorted((head.id, digest(head, each)) for each in new)
+    digests = {digest(head, each) for each in ids}
+    rows = [(head.id, each) for each in sorted(digests - _known(connection, head, digests))]
     dialects.append(connection, tombstones, ("course", "digest"), rows)
 
 

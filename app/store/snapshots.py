@@ -73,18 +73,19 @@ def publish(
     query = sa.select(snapshot_parts.c.token, sa.func.count())
     query = query.where(snapshot_parts.c.course == course).group_by(snapshot_parts.c.token)
     parts = dict(connection.execute(query).all())
-    if parts.get(new.token) == new.parts:  # or else another process swept some of it away
+    is_whole = parts.get(new.token) == new.parts  # or else another process swept some of it away
+    is_outdated = old is not None and old.tag != tag
+    if is_whole:
         row = {"token": new.token, "checksum": new.checksum, "sequence": sequence, "tag": tag}
         insert = dialects.upsert(connection, snapshots).values(course=course, **row)
         connection.execute(insert.on_conflict_do_update(index_elements=["course"], set_=row))
-    elif old is None or old.tag == tag:
-        return [new.token]
-    else:
+    elif is_outdated:
         connection.execute(snapshots.delete().where(snapshots.c.course == course))
-    if old is None:
-        return []
+    if is_outdated:
+        return list(parts)
     # Within a version, uploads under way are spared: one of them may be about to start the next.
-    return [old.token] if old.tag == tag else list(parts)
+    # Of these two, `discard` keeps the one that is published.
+    return [new.token] if old is None else [old.token, new.token]
 
 
 def discard_abandoned(database: Database) -> None:
